@@ -101,6 +101,6 @@ __mmask16 test_epi8_mask(__m128i a, __m128i b) {
 
 #include "simd/avx512.h"
 
-#include "ops/all.h"
+#include "ops/kernels.h"
 
 const softmax_c::InstructionSet softmax_c::kAvx2 = softmax_c::make_instruction_set("simde");

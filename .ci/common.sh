@@ -18,7 +18,7 @@ export OPENBLAS_NUM_THREADS=1 # Its threads spin, on CPUs that the other stages 
 warnings="-Wall -Wextra -Werror"
 # With the kernels' forced inlining, an instrumented build takes many minutes.
 quick_build="-O1 -Dalways_inline=unused -Dflatten=unused"
-kernel_tests="tests/test_accuracy_*.py tests/test_special_values.py tests/test_offsets.py"
+kernel_tests="tests/*/test_accuracy_*.py tests/test_accuracy_*.py tests/test_special_values.py tests/softmax/test_offsets.py"
 
 # alone NAME COMMAND...: stages run side by side, so they take turns at what they share.
 alone() (

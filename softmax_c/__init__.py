@@ -16,8 +16,9 @@ from ._backward import log_softmax_backward, softmax_backward
 from ._binary import binary_cross_entropy, binary_cross_entropy_and_grad, log_sigmoid, sigmoid
 from ._config import show_config
 from ._cross_entropy import cross_entropy, cross_entropy_and_grad
-from ._distribution import TopK, entropy, kl_divergence, sample, top_k
+from ._entropy import entropy, kl_divergence
 from ._linear import LinearGradients, linear_cross_entropy, linear_cross_entropy_and_grad
+from ._sampling import TopK, sample, top_k
 from ._softmax import log_softmax, logsumexp, softmax, softmax_and_logsumexp
 from ._threads import get_num_threads, set_num_threads
 from ._version import __version__

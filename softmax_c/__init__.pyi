@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._config import show_config as show_config
-from ._distribution import TopK as TopK
-from ._distribution import entropy as entropy
-from ._distribution import kl_divergence as kl_divergence
-from ._distribution import sample as sample
-from ._distribution import top_k as top_k
+from ._entropy import entropy as entropy
+from ._entropy import kl_divergence as kl_divergence
 from ._inputs.arrays import Axis, Reduction
 from ._linear import LinearGradients as LinearGradients
 from ._linear import linear_cross_entropy as linear_cross_entropy
 from ._linear import linear_cross_entropy_and_grad as linear_cross_entropy_and_grad
+from ._sampling import TopK as TopK
+from ._sampling import sample as sample
+from ._sampling import top_k as top_k
 from ._threads import get_num_threads as get_num_threads
 from ._threads import set_num_threads as set_num_threads
 

@@ -1,6 +1,7 @@
 """Runs code in a new Python, for tests of a process's start, end, threads and limits."""
 
 import functools
+import inspect
 import os
 import subprocess
 import sys
@@ -30,7 +31,11 @@ def in_new_process(test):
 
     @functools.wraps(test)
     def launch():
-        child = run_python(f"import {test.__module__} as m; m.{test.__name__}.__wrapped__()")
+        folder = str(Path(inspect.getfile(test)).parent)
+        child = run_python(
+            f"import sys; sys.path.append({folder!r}); "
+            f"import {test.__module__} as m; m.{test.__name__}.__wrapped__()"
+        )
         assert (child.returncode, child.stderr) == (0, ""), child.stderr
 
     return launch

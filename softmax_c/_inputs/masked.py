@@ -12,11 +12,9 @@ def data_of(x: Any) -> Any:
     return np.asarray(x.filled(0) if x.dtype.kind == "O" else x)
 
 
-def live_entries(x: Any, where: Array | None) -> Array | None:
+def live_entries(x: Any) -> Array | None:
     mask = np.ma.getmask(x)
-    if mask is np.ma.nomask:
-        return where
-    return np.asarray(~mask if where is None else where & ~mask)
+    return None if mask is np.ma.nomask else np.asarray(~mask)
 
 
 def plain_out(out: Any) -> Any:

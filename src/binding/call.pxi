@@ -33,6 +33,9 @@ cdef cppclass CallBuilder:
             Py_XDECREF(this.operands[<int>slot])
             this.operands[<int>slot] = <PyObject*>array
 
+    bint has(Slot slot) noexcept:
+        return this.operands[<int>slot] != NULL
+
     cnp.ndarray get(Slot slot):
         return <cnp.ndarray>this.operands[<int>slot]
 
@@ -87,7 +90,7 @@ cdef cppclass CallBuilder:
         return 0
 
     # Does nothing if the input is empty.
-    int run(Operation operation, void* parameters) except -1:
+    int run(BoundOperation operation) except -1:
         cdef Call call
         cdef Index size = element_count(this.get(kInput))
         cdef bint done
@@ -97,11 +100,11 @@ cdef cppclass CallBuilder:
         call.compute_type = this.compute_type
         call.output_is_cold = this.output_is_cold
         if size <= KEEPS_GIL:
-            done = launch(isa[0], operation, call, parameters, 1)
+            done = launch(isa[0], operation, call, 1)
         else:
             this.check_row_length()
             with nogil:
-                done = launch(isa[0], operation, call, parameters, thread_count.load())
+                done = launch(isa[0], operation, call, thread_count.load())
         if not done:
             raise errors.out_of_memory()
         return 0

@@ -32,18 +32,27 @@ cdef extern from "core/call.h" namespace "softmax_c" nogil:
         bint output_is_cold
 
 
-cdef extern from "core/dispatch.h" namespace "softmax_c" nogil:
-    cdef enum Operation:
-        kOperations
+cdef extern from "core/operation.h" namespace "softmax_c" nogil:
+    cdef struct BoundOperation:
+        pass
 
+    cdef cppclass Operation[Parameters]:
+        int index
+        BoundOperation bind(Parameters* parameters) const
+
+    cdef struct TemperatureOnly:
+        double temperature
+
+    cdef struct NoParameters:
+        pass
+
+
+cdef extern from "core/dispatch.h" namespace "softmax_c" nogil:
     cdef struct InstructionSet:
         const char* name
 
     const InstructionSet* runnable_isa(int rank)
-    bint launch(
-        const InstructionSet& isa, Operation operation, const Call& call, void* parameters,
-        int threads,
-    )
+    bint launch(const InstructionSet& isa, BoundOperation operation, const Call& call, int threads)
 
 
 cdef extern from "core/pool.h" namespace "softmax_c" nogil:

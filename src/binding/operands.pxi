@@ -146,6 +146,22 @@ cdef cnp.dtype wider_dtype(cnp.dtype first, cnp.dtype second):
     return FLOAT64 if cnp.NPY_DOUBLE in (first.type_num, second.type_num) else FLOAT32
 
 
+cdef inline bint is_python_number(value) noexcept:
+    return type(value) is float or type(value) is int
+
+
+cdef cnp.dtype dtype_of_sum(a, cnp.ndarray a_operand, b, cnp.ndarray b_operand):
+    """The result dtype for a + b, by NumPy's rules: a Python number does not widen an array."""
+    if is_python_number(b) or cnp.PyArray_TYPE(a_operand) == cnp.PyArray_TYPE(b_operand):
+        return result_dtype(a_operand, None)
+    if is_python_number(a):
+        return result_dtype(b_operand, None)
+    try:
+        return default_result_dtype(np.promote_types(dtype_of(a_operand), dtype_of(b_operand)), "x")
+    except TypeError:  # NumPy cannot promote bfloat16 with every dtype
+        return wider_dtype(result_dtype(a_operand, None), result_dtype(b_operand, None))
+
+
 cdef inline bint fits_float32(ElementType kind) noexcept:
     """Whether float32 holds every value of this type."""
     return kind == kFloat32 or size_of(kind) <= 2
@@ -157,13 +173,17 @@ cdef inline ElementType compute_type_for(cnp.ndarray x, cnp.dtype result) noexce
     return kFloat64
 
 
-cdef int check_broadcasts(
-    cnp.ndarray array, str name, int ndim, const cnp.npy_intp* shape, str whose
-) except -1:
+cdef bint broadcasts_to(cnp.ndarray array, int ndim, const cnp.npy_intp* shape) noexcept:
     cdef bint fits = array.ndim <= ndim
     for d in range(array.ndim if fits else 0):
         fits &= array.shape[d] == 1 or array.shape[d] == shape[ndim - array.ndim + d]
-    if not fits:
+    return fits
+
+
+cdef int check_broadcasts(
+    cnp.ndarray array, str name, int ndim, const cnp.npy_intp* shape, str whose
+) except -1:
+    if not broadcasts_to(array, ndim, shape):
         wanted = tuple([shape[d] for d in range(ndim)])
         raise errors.does_not_broadcast(name, (<object>array).shape, wanted, whose)
     return 0

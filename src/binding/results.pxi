@@ -34,6 +34,12 @@ cdef cnp.ndarray new_for_rows(cnp.ndarray x, Axes axes, cnp.dtype dtype, bint ke
     return PyArray_Empty(ndim, shape, dtype, cnp.PyArray_ISFORTRAN(x))
 
 
+cdef object new_fields_for_rows(cnp.ndarray x, Axes axes, int count, dtype):
+    """An array of `count` values for each row. They are 0 if the rows have no elements."""
+    shape = [count] + [1 if axes >> d & 1 else x.shape[d] for d in range(x.ndim)]
+    return (np.empty if element_count(x) else np.zeros)(shape, dtype)
+
+
 cdef inline object unwrap(cnp.ndarray result):
     """A result without dimensions is a NumPy scalar."""
     return result if result.ndim else PyArray_ToScalar(result.data, result)

@@ -81,15 +81,15 @@ const InstructionSet* runnable_isa(int rank) {
   return rank == 0 ? &kPortable : nullptr;
 }
 
-bool launch(const InstructionSet& isa, Operation operation, const Call& call, void* parameters,
-            int threads) {
-  const Kernel kernel = (call.compute_type == kFloat32 ? isa.float32 : isa.float64)[operation];
-  if (rounds_to_nearest()) return kernel(call, parameters, threads);
+bool launch(const InstructionSet& isa, BoundOperation operation, const Call& call, int threads) {
+  const Kernel kernel =
+      (call.compute_type == kFloat32 ? isa.float32 : isa.float64)[operation.index];
+  if (rounds_to_nearest()) return kernel(call, operation.parameters, threads);
   // exp and the compensated sums rely on it. The workers take their mode from this thread.
   std::fenv_t callers;
   std::fegetenv(&callers);
   std::fesetround(FE_TONEAREST);
-  const bool done = kernel(call, parameters, threads);
+  const bool done = kernel(call, operation.parameters, threads);
   std::fesetenv(&callers);
   return done;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/call.h"
-#include "core/operations.h"
+#include "core/operation.h"
 
 namespace softmax_c {
 
@@ -12,7 +12,7 @@ using Kernel = bool (*)(const Call& call, void* parameters, int threads);
 
 struct InstructionSet {
   const char* name;
-  const Kernel* float32;  // indexed by Operation
+  const Kernel* float32;  // in the order of ops/operations.h
   const Kernel* float64;
 };
 
@@ -23,7 +23,6 @@ extern const InstructionSet kPortable, kAvx2, kAvx512, kNeon;
 const InstructionSet* runnable_isa(int rank);
 
 // Runs an operation's kernel for the call's compute type.
-bool launch(const InstructionSet& isa, Operation operation, const Call& call, void* parameters,
-            int threads);
+bool launch(const InstructionSet& isa, BoundOperation operation, const Call& call, int threads);
 
 }  // namespace softmax_c

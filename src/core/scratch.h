@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "sweep/plan.h"
+#include "tiling/plan.h"
 
 namespace softmax_c {
 

@@ -15,7 +15,7 @@
 SC_BEGIN_ISA("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl")
 #include "simd/avx512.h"
 
-#include "ops/all.h"
+#include "ops/kernels.h"
 
 const softmax_c::InstructionSet softmax_c::kAvx512 = softmax_c::make_instruction_set("avx512");
 SC_END_ISA

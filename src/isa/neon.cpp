@@ -5,7 +5,7 @@
 
 #include "simd/neon.h"
 
-#include "ops/all.h"
+#include "ops/kernels.h"
 
 const softmax_c::InstructionSet softmax_c::kNeon = softmax_c::make_instruction_set("neon");
 #endif

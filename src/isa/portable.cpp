@@ -2,6 +2,6 @@
 
 #include "simd/portable.h"
 
-#include "ops/all.h"
+#include "ops/kernels.h"
 
 const softmax_c::InstructionSet softmax_c::kPortable = softmax_c::make_instruction_set("portable");

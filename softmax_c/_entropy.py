@@ -1,0 +1,78 @@
+"""entropy and kl_divergence, straight from the logits."""
+
+from typing import Any
+
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from . import _dask
+from . import _softmax_c_kernel as kernel
+from ._inputs.arrays import is_dask
+
+
+def entropy(
+    x: ArrayLike, axis: int = -1, *, temperature: float = 1.0, where: ArrayLike | None = None
+) -> Any:
+    """The entropy of ``p = softmax(x)`` in nats: ``-sum(p * log(p))``.
+
+    Parameters
+    ----------
+    x, temperature, where
+        As for `softmax`. An entry of probability 0 adds 0, and a row with no True gives 0.
+    axis : int
+        The axis along which a row lies.
+
+    Returns
+    -------
+    ndarray or scalar
+        Of the shape of `x` without `axis`.
+
+    Examples
+    --------
+    >>> import numpy as np, softmax_c as sc
+    >>> sc.entropy([[0.0, 0.0, -np.inf], [0.0, 1.0, 2.0]])
+    array([0.69314718, 0.83239558])
+    """
+    if type(x) is not ndarray and is_dask(x):
+        return _dask.entropy(x, axis, temperature, where)
+    return kernel.entropy(x, axis, temperature, where)
+
+
+def kl_divergence(
+    x: ArrayLike,
+    y: ArrayLike,
+    axis: int = -1,
+    *,
+    temperature: float = 1.0,
+    where: ArrayLike | None = None,
+) -> Any:
+    """``sum(p * log(p / q))`` for ``p = softmax(x)`` and ``q = softmax(y)``, in nats.
+
+    It is never negative, and keeps its digits when the rows nearly agree.
+
+    Parameters
+    ----------
+    x : array_like
+        The logits of `p`. An entry that is ``-inf`` here adds 0.
+    y : array_like
+        The logits of `q`, which broadcast to `x`. A ``-inf`` only in `y` gives ``inf``.
+    axis : int
+        The axis along which a row lies.
+    temperature, where
+        As for `softmax`, on both `x` and `y`. A row with no True gives 0.
+
+    Returns
+    -------
+    ndarray or scalar
+        Of the shape of `x` without `axis`, and of the wider of the two dtypes.
+
+    Examples
+    --------
+    >>> import numpy as np, softmax_c as sc
+    >>> x, y = np.float32([0, 1, 2]), np.float32([0, 1, 2 + 2**-12])
+    >>> print(f"{sc.kl_divergence(x, y):.4e}")
+    6.6367e-09
+    """
+    if not (type(x) is type(y) is ndarray) and (is_dask(x) or is_dask(y)):
+        return _dask.kl_divergence(x, y, axis, temperature, where)
+    return kernel.kl_divergence(x, y, axis, temperature, where)

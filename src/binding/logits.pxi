@@ -1,0 +1,44 @@
+# The logits of a call, their mask, and the rows and dtype that follow from them.
+
+
+cdef int join_mask(CallBuilder* call, live) except -1:
+    """Leaves out the entries where `live` is False, beside any that are left out already."""
+    if live is not None and call.has(kMask):
+        live = np.asarray(live & call.get(kMask))
+    call.put(kMask, live)
+    return 0
+
+
+cdef cnp.ndarray unmask(CallBuilder* call, value, str name):
+    """`value` as an operand. If it is a masked array, its mask joins the call's."""
+    if is_operand(value):
+        return <cnp.ndarray>value
+    value = as_ndarray(value, name, True)
+    if not cnp.PyArray_CheckExact(value):
+        join_mask(call, masked.live_entries(value))
+        value = masked.data_of(value)
+    return as_operand(value, name)
+
+
+cdef object put_logits(CallBuilder* call, x, where, str name="x", str whose="x"):
+    """Puts the input and its mask. Returns `x` if it is a masked array, and otherwise None."""
+    if not cnp.PyArray_CheckExact(x):
+        x = as_ndarray(x, name, True)
+    logits = unmask(call, x, name)
+    call.put(kInput, logits)
+    if where is not None:
+        join_mask(call, check_where(where, logits, whose))
+    return None if cnp.PyArray_CheckExact(x) else x
+
+
+cdef cnp.dtype choose_rows_and_dtype(CallBuilder* call, axis, dtype):
+    """Completes put_logits(), and returns the results' dtype."""
+    x = call.get(kInput)
+    chosen = result_dtype(x, dtype)
+    call.axes = axes_of(axis, x.ndim)
+    call.compute_type = compute_type_for(x, chosen)
+    return chosen
+
+
+cdef inline cnp.dtype compute_dtype(CallBuilder* call):
+    return <cnp.dtype>(FLOAT32 if call.compute_type == kFloat32 else FLOAT64)

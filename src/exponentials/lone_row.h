@@ -1,0 +1,86 @@
+// The totals of a call that is one short row, without a plan, scratch memory or a transposition.
+//
+// Its terms are added in the order of the layout that it would have in a batch, so it gets the same
+// bits.
+#pragma once
+
+#include "exponentials/lane_totals.h"
+#include "tiling/rows.h"
+
+namespace softmax_c {
+namespace {
+
+template <class T, Purpose kPurpose>
+class LoneRow {
+  static constexpr bool kWinnerApart = kPurpose != kForDividing;
+  using V = Vec<T>;
+  static constexpr int W = kLanes<T>;
+  static constexpr Index kLongest = 4096 / sizeof(T);  // beyond it, a plan's cost hardly counts
+
+ public:
+  Summary<T, 1, kWinnerApart> summary;
+
+  // Returns false for any other call, and for a row that needs a shift.
+  SC_INLINE bool sum(const Call& call, const Exp<T>& exp) {
+    if (!is_one_run<T>(call) || call.axis.size[0] > kLongest) return false;
+    row_ = {0, call.axis.size[0]};
+    input_ = reinterpret_cast<const T*>(call.data[kInput]);
+    const auto load = [&](auto at) { return at.padded(at.load(input_), V(-kInfinity<T>)); };
+    V highest(-kInfinity<T>);
+    row_.template each<1>([&](auto at) { highest = max(load(at), highest); });
+    summary.max = V(largest_lane(highest));
+    if (!exp.is_unshifted(summary.max)) return false;
+
+    const ExponentOffset<T> offset = exp.template offset_for<true>(summary.max);
+    Index end = 0;
+    V(0).store(terms_);  // GCC cannot tell that the row is never empty
+    row_.template each<1>([&](auto at) {
+      exp.template term<true>(load(at), offset).store(terms_ + at.index);
+      end = at.index + W;
+    });
+    row_.length <= longest_short_row(W) ? add_across(end) : add_along(end);
+    if constexpr (kPurpose == kForLogsumexp) {
+      summary.winner.lo = exp.precise_winner_lo(summary.max, offset.rounder);
+    }
+    return true;
+  }
+
+  // Fills the output with formula(x, terms).
+  template <class Formula>
+  SC_INLINE void write(const Call& call, const Formula& formula) const {
+    T* const output = reinterpret_cast<T*>(call.data[kOutput]);
+    row_.template each<1>(
+        [&](auto at) { at.store(output, formula(at.load(input_), V::load(terms_ + at.index))); });
+  }
+
+ private:
+  // One column after another. The terms end at the whole vector `end`.
+  SC_INLINE void add_across(Index end) {
+    for (int i = 0; i < kSumGroup; i += W)
+      V(0).store(terms_ + end + i);  // completes the last group
+    TwoPart<T> sum = exactly(V(0));
+    V winner(terms_[0]);
+    for (Index i = kWinnerApart; i < row_.length; i += kSumGroup) {
+      Vec<T, kSumGroup> group;
+      SC_UNROLL(k, kSumGroup, group.part[k] = Simd<T>::splat(terms_[i + k]));
+      if constexpr (kWinnerApart) group = all_but_largest(winner, group);
+      add_exactly(sum, pair_sums(group), i == kWinnerApart);
+    }
+    summary.sum = normalized(sum);
+    summary.winner = exactly(winner);
+  }
+
+  SC_INLINE void add_along(Index end) {
+    const auto lanes = add_strip<kWinnerApart>(Strip<T, true>{0, end}, terms_);
+    const auto row = fold_lanes<W / 2>(&lanes, 1, Plus());
+    summary.sum = normalized(TwoPart<T>{V(first_lane(row.sum.hi)), V(first_lane(row.sum.lo))});
+    summary.winner = exactly(V(first_lane(row.winner)));
+  }
+
+  Strip<T, false> row_;
+  const T* input_;
+  alignas(kCacheLine) T terms_[kLongest];
+};
+
+}  // namespace
+}  // namespace softmax_c

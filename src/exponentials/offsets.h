@@ -1,0 +1,39 @@
+// The exponent offset of each row of a tile.
+#pragma once
+
+#include "math/exp.h"
+#include "tiling/strip.h"
+
+namespace softmax_c {
+namespace {
+
+// They are computed before the loop over the entries, since a short row would otherwise stall on
+// the latency of its offset.
+template <class T>
+struct ExponentOffsets {
+  PerRow<T> rounder, floor;
+  // Only for a tile with a huge or infinite maximum, or an extreme temperature.
+  bool are_shifted = false;
+  PerRow<T> shift, max, shifted_max;
+
+  template <int N>
+  SC_INLINE void set(RowGroup<N> group, const ExponentOffset<T, N>& offset) {
+    rounder.set(group, offset.rounder);
+    floor.set(group, offset.floor);
+  }
+  template <class Strip>
+  SC_INLINE ExponentOffset<T> of(const Strip& strip) const {
+    return {Vec<T>(0), strip.of(rounder), strip.of(floor)};
+  }
+
+  // In the tile's other rows, this leaves x as it is.
+  template <class Strip, int N>
+  SC_INLINE Vec<T, N> shifted(const Strip& strip, const Exp<T>& exp, const Vec<T, N>& x) const {
+    const ExponentOffset<T> offset = {strip.of(shift), Vec<T>(0), Vec<T>(0)};
+    // An infinite maximum minus itself would be NaN.
+    return select(x != strip.of(max), exp.shifted(x, offset), strip.of(shifted_max));
+  }
+};
+
+}  // namespace
+}  // namespace softmax_c

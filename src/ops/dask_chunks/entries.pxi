@@ -1,0 +1,66 @@
+# The entries for rows that are split across the chunks of a Dask array. Their totals are an array
+# of shape (3, *rows), with the summed axes kept, in the dtype that the call computes in.
+
+cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
+    const Slot* TOTALS "softmax_c::ChunkParameters::kTotals"
+    const Slot* OTHER_TOTALS "softmax_c::ChunkParameters::kOtherTotals"
+
+    cdef struct ChunkParameters:
+        double temperature
+        bint logarithm
+
+    Operation[ChunkParameters] kChunkTotals, kNormalizeChunk
+
+MAX_ROW_LENGTH = kMaxRowLength
+
+
+cdef int put_totals(CallBuilder* call, const Slot* slots, totals) except -1:
+    for field in range(3):
+        call.put(slots[field], totals[field, ...])
+    return 0
+
+
+def chunk_totals(x, where, axis, double temperature, totals_dtype, /):
+    cdef CallBuilder call
+    cdef ChunkParameters parameters = ChunkParameters(temperature=temperature, logarithm=False)
+    put_logits(&call, x, where)
+    dtype = choose_rows_and_dtype(&call, axis, totals_dtype)
+    totals = new_fields_for_rows(call.get(kInput), call.axes, 3, dtype)
+    if element_count(call.get(kInput)) == 0:
+        totals[0] = -INFINITY
+    put_totals(&call, TOTALS, totals)
+    call.run(kChunkTotals.bind(&parameters))
+    return totals
+
+
+def merge_totals(list parts, double temperature, logsumexp_dtype, /):
+    """The totals of all `parts` together or, if a dtype is given for it, their logsumexp."""
+    cdef CallBuilder call
+    cdef ChunkParameters parameters = ChunkParameters(temperature=temperature, logarithm=False)
+    totals = parts[0].copy()
+    if len(parts) == 1:  # a merge with no entries, which gives the logsumexp
+        parts = parts + [np.zeros_like(totals)]
+        parts[1][0] = -INFINITY
+    call.begin(totals[0, ...], 0, element_type(totals))
+    put_totals(&call, TOTALS, totals)
+    result = totals
+    for count in range(2, len(parts) + 1):
+        put_totals(&call, OTHER_TOTALS, parts[count - 1])
+        if logsumexp_dtype is not None and count == len(parts):
+            result = call.put_row_result(kRowResult, logsumexp_dtype, True, -INFINITY)
+        call.run(kChunkTotals.bind(&parameters))
+    return result
+
+
+def normalize_chunk(x, where, totals, axis, double temperature, dtype, bint logarithm, /):
+    cdef CallBuilder call
+    cdef ChunkParameters parameters = ChunkParameters(temperature=temperature, logarithm=logarithm)
+    masked_x = put_logits(&call, x, where)
+    call.put_output(None, choose_rows_and_dtype(&call, axis, dtype), kInput)
+    call.compute_type = element_type(totals)
+    put_totals(&call, TOTALS, totals)
+    call.run(kNormalizeChunk.bind(&parameters))
+    if masked_x is None:
+        return call.deliver(None)
+    mask = masked.mask_for_result(masked_x, None)
+    return masked.with_mask(call.deliver(None), mask, masked_x, None)

@@ -1,0 +1,113 @@
+# The entries for the cross-entropy of a Dask array. A chunk gives its part of each row's loss, or
+# its sums: an array of the summed loss and the mean's divisor, each as a fraction and an exponent.
+
+from libc.math cimport isfinite
+
+cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
+    const Slot kLiveClasses "softmax_c::RowsOfChunk::kLiveClasses"
+    const Slot* LOSS_TOTALS "softmax_c::RowsOfChunk::kTotals"
+
+    cdef cppclass UnboundedSum:
+        void add(Unbounded term)
+        Unbounded total()
+
+
+cdef object pack_loss_sums(Unbounded loss, Unbounded divisor, int ndim):
+    sums = np.array([loss.fraction(), loss.exponent(), divisor.fraction(), divisor.exponent()])
+    return sums.reshape((4,) + (1,) * ndim)
+
+
+cdef (Unbounded, Unbounded) total_of_loss_sums(list parts):
+    cdef UnboundedSum loss, divisor
+    for part in parts:
+        sums = part.ravel().tolist()
+        loss.add(Unbounded(<double>sums[0], int(sums[1])))
+        divisor.add(Unbounded(<double>sums[2], int(sums[3])))
+    return loss.total(), divisor.total()
+
+
+def chunk_cross_entropy(
+    options, logits, target, class_weight, sample_weight, where, totals, live_classes, start, /
+):
+    """`options` is a softmax_c._dask.loss.Options.
+
+    If rows are split, `totals` are those of the whole rows, and `start` holds the chunk's first
+    class. `class_weight` is always the whole vector.
+    """
+    cdef CallBuilder call
+    cdef cnp.npy_intp shape[64]
+    cdef Objective objective = Objective.__new__(Objective)
+    x, checked_target = as_operand(logits, "logits"), as_real(target, "target")
+    cdef int axis = check_axis(options.axis, x.ndim)
+    cdef Index first = 0 if start is None else start[0]
+    cdef bint labels_given = checked_target.ndim < x.ndim
+    own_classes = slice(first, first + x.shape[axis])
+
+    # Labels count the classes of the whole row, but a distribution is cut as the logits are.
+    memcpy(shape, x.shape, x.ndim * sizeof(cnp.npy_intp))
+    if labels_given:
+        shape[axis] = options.classes
+    elif class_weight is not None:
+        class_weight = class_weight[own_classes]
+    objective.is_chunk = True
+    objective.check(
+        x.ndim, shape, axis, checked_target, options.reduction, options.temperature, class_weight,
+        sample_weight, options.ignore_index, options.smoothing, False,
+    )
+    objective.put(&call, x, axis, objective.target, objective.sample_weight)
+    call.put(kMask, check_where(where, x, "the logits"))
+
+    cdef RowsOfChunk* rows = &objective.parameters.chunk
+    if totals is not None:
+        rows.are_split, rows.classes = True, options.classes
+        rows.first_class = first if labels_given else 0
+        if class_weight is not None:
+            rows.class_weights = objective.class_weight_table()
+        if class_weight is not None and labels_given:
+            call.put(kClassWeight, objective.class_weight[own_classes])
+        call.put(kLiveClasses, None if live_classes is None else np.asarray(live_classes))
+        call.compute_type = element_type(totals)
+        put_totals(&call, LOSS_TOTALS, totals)
+
+    if objective.reduction == kNoReduction:
+        losses = new_fields_for_rows(x, call.axes, 1, FLOAT64)
+        call.put(kRowResult, losses[0])
+        call.run(kCrossEntropy.bind(&objective.parameters))
+        return losses
+    objective.parameters.sum = Unbounded(0)
+    call.run(kCrossEntropy.bind(&objective.parameters))
+    divisor = objective.parameters.divisor if first == 0 else Unbounded(0)
+    return pack_loss_sums(objective.parameters.sum, divisor, x.ndim)
+
+
+def add_loss_sums(list parts, /):
+    loss, divisor = total_of_loss_sums(parts)
+    return pack_loss_sums(loss, divisor, parts[0].ndim - 1)
+
+
+def finish_loss_sums(reduction, cnp.dtype dtype, list parts, /):
+    """The summed or averaged loss, for logits whose results have this dtype."""
+    cdef ReducedLoss reduced
+    loss, divisor = total_of_loss_sums(parts)
+    if reduction_of(reduction) == kSum:
+        divisor = Unbounded(1)
+    reduced.float64 = (loss / divisor).rounded()
+    reduced.float32 = <float>reduced.float64
+    return reduced_loss(&reduced, divisor, dtype)
+
+
+def add_row_losses(list parts, /):
+    """The sum of arrays of one shape, with the roundings of its steps compensated."""
+    cdef cnp.ndarray stacked = np.array(parts, FLOAT64, order="C")
+    cdef cnp.ndarray result = np.empty((<object>stacked).shape[1:])
+    cdef Index size = element_count(result)
+    cdef double total, lost, term, next_total
+    for row in range(size):
+        total = lost = 0
+        for part in range(stacked.shape[0]):
+            term = (<double*>stacked.data)[part * size + row]
+            next_total = total + term
+            lost += (max(total, term) - next_total) + min(total, term)  # no term is negative
+            total = next_total
+        (<double*>result.data)[row] = total + lost if isfinite(total) else total
+    return result

@@ -1,0 +1,256 @@
+// KL(p || q) for p = softmax(x) and q = softmax(y).
+//
+// Let u = (x - y - centre) / temperature, for any centre, and let E be the mean under p. Then
+//
+//   KL = E u + log E exp(-u)                                                   (distant rows)
+//      = B - (z - log1p(z)),  with B = E (exp(-u) - 1 + u) and z = B - E u.    (close rows)
+//
+// The first form cancels when the rows are close. In the second, no term of B is negative, and z is
+// small if the centre is near the mean of x - y. One pass gives the sums for both. Its centre is
+// max(x) - max(y), and the rare row for which neither form is accurate is redone about its mean.
+//
+// KL is linear in a large u. So the pass caps u, which keeps its sums finite, and a cold pass adds
+// what lies beyond the cap.
+#pragma once
+
+#include "exponentials/row_totals.h"
+#include "math/exp.h"
+#include "math/log1p.h"
+
+namespace softmax_c {
+namespace {
+
+template <class T>
+struct KlDivergence {
+  static constexpr Tiling kTiling = kHeavyRows;
+  using Parameters = KlDivergenceParameters;
+  using Tally = NoTally;
+  using V = Vec<T>;
+  Exp<T> exponential;
+  double temperature;
+  T cap;  // of u; the longest rows leave no room above the sum of their terms
+
+  KlDivergence(const Call& call, const Parameters& parameters)
+      : exponential(parameters.temperature),
+        temperature(parameters.temperature),
+        cap(std::min(kVanishingGap<T>, T(kMaxRowLength) / static_cast<T>(call.axis.total()))) {}
+
+  void operator()(Rows<T>& rows, Tally&) const {
+    State state;
+    find_row_maxima(rows, state.x_max);
+    find_row_maxima(rows, Parameters::kOther, state.y_max);
+    centre_on_maxima(rows, state);
+    RowSums<T, kSums> sums;
+    add_up(rows, state, sums, nullptr);
+    if (!conclude(rows, sums, state, false)) redo_about_mean(rows, state);
+    if (state.capped) add_beyond_cap(rows, sums.of[kXTerms], state);
+    write_row_sums(rows, state.result);
+  }
+
+ private:
+  // With t and s for the terms of x and of y:
+  enum Sum {
+    kXTerms,     // t
+    kYTerms,     // s
+    kLinear,     // t u
+    kCurvature,  // t (exp(-u) - 1 + u)
+    kCapped,     // the count of entries whose u is near or beyond the cap
+    kSums,
+  };
+  // A form is accurate while its terms are at most this many times their difference.
+  static constexpr T kMostCancellation = 8;
+  static constexpr int kSeriesTerms = sizeof(T) == 4 ? 9 : 16;  // enough for |u| <= 1
+
+  // Differences of logits are taken in quarters, which cannot overflow.
+  struct Centre {
+    V hi, lo, rest;
+
+    // (x - y - centre) / 4, with an error that is small beside it, however large the centre is.
+    template <int N>
+    SC_INLINE Vec<T, N> quarter_offset(const Vec<T, N>& x, const Vec<T, N>& y) const {
+      const TwoPart<T, N> difference = exact_sum(x * V(0.25), y * V(-0.25));
+      return (((difference.hi - hi) + difference.lo) - lo) - rest;
+    }
+  };
+
+  struct State {
+    PerRow<T> x_max, y_max;
+    PerRow<T> centre_hi, centre_lo, centre_rest;
+    PerRow<T> y_scale;  // t exp(-u) = s y_scale
+    PerRow<T> move;     // E u if the row has to be redone, and otherwise 0
+    PerRow<T> result;
+    bool capped = false;
+
+    template <class Strip>
+    SC_INLINE Centre centre(const Strip& strip) const {
+      return {strip.of(centre_hi), strip.of(centre_lo), strip.of(centre_rest)};
+    }
+  };
+
+  void centre_on_maxima(const Rows<T>& rows, State& state) const {
+    rows.template each<1>([&](RowGroup<1> group) {
+      const V x_max = state.x_max.get(group), y_max = state.y_max.get(group);
+      const TwoPart<T> centre = exact_sum(x_max * V(0.25), y_max * V(-0.25));
+      state.centre_hi.set(group, centre.hi);
+      state.centre_lo.set(group, centre.lo);
+      state.centre_rest.set(group, V(0));
+      state.y_scale.set(group, exponential.winner(x_max).hi / exponential.winner(y_max).hi);
+    });
+  }
+
+  // Only the rows that have a move get a new result.
+  SC_SHARED void redo_about_mean(Rows<T>& rows, State& state) const {
+    rows.template each<1>([&](RowGroup<1> group) {
+      const V move = state.move.get(group) * V(static_cast<T>(temperature));
+      const TwoPart<T> moved = exact_sum(state.centre_hi.get(group), move * V(0.25));
+      const V growth = exponential.template term<false>(move, exponential.offset_at(V(0)));
+      state.centre_hi.set(group, moved.hi);
+      state.centre_rest.set(group, moved.lo);
+      state.y_scale.set(group, state.y_scale.get(group) * growth);
+    });
+    RowSums<T, kSums> sums;
+    add_up(rows, state, sums, &state.move);
+    conclude(rows, sums, state, true);
+  }
+
+  SC_SHARED void add_up(Rows<T>& rows, const State& state, RowSums<T, kSums>& sums,
+                        const PerRow<T>* wanted) const {
+    sum_rows<kSumChains>(
+        rows, sums,
+        [&](Tile<T>& tile) {
+          return [exp = exponential, cap = V(cap), &state, input = tile.read(kInput),
+                  other = MaskedLogits<T>(tile, Parameters::kOther),
+                  next_x = tile.next_tile(kInput),
+                  next_y = tile.next_tile(Parameters::kOther)](auto strip) {
+            return [=, x_offset = exp.offset_for(strip.of(state.x_max)),
+                    y_offset = exp.offset_for(strip.of(state.y_max)), centre = state.centre(strip),
+                    per_quarter = exp.inverse_temperature() * V(4),
+                    y_scale = strip.of(state.y_scale)](auto at, LaneSums<T, kSums>& lanes) {
+              strip.prefetch(next_x, at);
+              strip.prefetch(next_y, at);
+              const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
+              const auto y = other.load(strip, at);
+              const auto t = exp.template term<false>(x, x_offset);
+              const auto s = exp.template term<false>(y, y_offset);
+              accumulate<kSumChains>(lanes.of[kXTerms], t);
+              accumulate<kSumChains>(lanes.of[kYTerms], s);
+
+              // Where t is 0, any finite u beyond the series will do. If y alone is -inf, u is NaN.
+              const V lowest(-kVanishingGap<T>);
+              auto u = max(lowest, centre.quarter_offset(x, y) * per_quarter);
+              u = select(V(-kInfinity<T>) < x, u, lowest);
+              u = select(u < cap, u, cap);
+              lanes.of[kCapped].hi = count_where(cap * V(0.5) < u, lanes.of[kCapped].hi);
+
+              const auto linear = t * u, series = linear * (u * exp_curvature<kSeriesTerms, -1>(u));
+              accumulate<kSumChains>(lanes.of[kLinear], linear);
+              accumulate<kSumChains>(lanes.of[kCurvature], select(V(-1) < minus_abs(u), series,
+                                                                  fma(s, y_scale, linear - t)));
+            };
+          };
+        },
+        wanted);
+  }
+
+  // Returns whether every row's result is accurate.
+  SC_SHARED bool conclude(const Rows<T>& rows, const RowSums<T, kSums>& sums, State& state,
+                          bool is_redone) const {
+    bool moves = false;
+    rows.template each<1>([&](RowGroup<1> group) {
+      const Mask<T> is_due = (is_redone ? state.move.get(group) : V(1)) != V(0);
+      if (!any(is_due)) return;
+      const auto total = [&](Sum sum) {
+        return sums.of[sum].hi.get(group) + sums.of[sum].lo.get(group);
+      };
+      const V x_max = state.x_max.get(group), y_max = state.y_max.get(group);
+      const V undefined = (x_max - x_max) + (y_max - y_max);  // NaN or 0
+      const V x_total = total(kXTerms) + undefined;
+      const V mean = total(kLinear) / x_total, curvature = total(kCurvature) / x_total;
+      const V log_ratio = log_of_ratio(total(kYTerms) * state.y_scale.get(group), x_total);
+      const V distant = mean + log_ratio;
+
+      // With w = z / (2 + z), z - log1p(z) is w (z - atanh_excess(w)).
+      const V z = curvature - mean, w = z / (V(2) + z);
+      const V close = curvature - w * (z - atanh_excess(w));
+      const V slack =
+          select(V(-0.5) < minus_abs(z), close * V(kMostCancellation) - curvature, V(-1));
+      const Mask<T> too_far = slack < V(0);
+      const Mask<T> too_close = distant * V(kMostCancellation) < V(1) - minus_abs(mean);
+
+      const V move = keep(too_far, keep(too_close, mean));
+      const V result = max(V(0), select(too_far, distant, close));
+      state.move.set(group, move);
+      state.result.set(group, is_redone ? select(is_due, result, state.result.get(group)) : result);
+      moves |= any(move != V(0));
+      state.capped |= any(V(0) < total(kCapped) + undefined);
+    });
+    return !moves;
+  }
+
+  // log(a / b), for positive a and b.
+  static SC_INLINE V log_of_ratio(const V& a, const V& b) {
+    const Mask<T> falls = a < b;
+    const V high = select(falls, b, a), low = select(falls, a, b);
+    const TwoPart<T> log = log1p(exactly((high - low) / low));
+    return (log.hi + log.lo) * select(falls, V(-1), V(1));
+  }
+
+  // Adds E max(u - cap, 0), which may be inf.
+  SC_SHARED void add_beyond_cap(Rows<T>& rows, const TwoPartPerRow<T>& x_totals,
+                                State& state) const {
+    const Exp<T> root(2 * temperature);
+    PerRow<T> confidences;  // the probability of each row's maximum
+    rows.template each<1>([&](RowGroup<1> group) {
+      const V x_max = state.x_max.get(group);
+      confidences.set(group, exponential.winner(x_max).hi / rounded(x_totals.get(group)));
+    });
+    RowSums<T, 1> sums;
+    sum_rows<1>(rows, sums, [&](Tile<T>& tile) {
+      return [&, input = tile.read(kInput),
+              other = MaskedLogits<T>(tile, Parameters::kOther)](auto strip) {
+        return [&, strip](auto at, LaneSums<T, 1>& lanes) {
+          const Row row = {state.centre(strip), strip.of(state.x_max), strip.of(confidences)};
+          const V x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
+          accumulate(lanes.of[0], beyond_cap(x, other.load(strip, at), row, root));
+        };
+      };
+    });
+    rows.template each<1>([&](RowGroup<1> group) {
+      state.result.set(group, state.result.get(group) + rounded(sums.of[0].get(group)));
+    });
+  }
+
+  struct Row {
+    Centre centre;
+    V x_max, confidence;
+  };
+
+  // p max(u - cap, 0). Such a u can lift a probability from far below the range of t, so p comes
+  // from its square root, which is a term at twice the temperature. No order of the products stays
+  // in range, so their exponents are added apart.
+  SC_SHARED V beyond_cap(const V& x, const V& y, const Row& row, const Exp<T>& root) const {
+    const V quarter_cap(static_cast<T>(cap * temperature / 4));
+    const V excess = keep(V(-kInfinity<T>) < x, row.centre.quarter_offset(x, y) - quarter_cap);
+    const V infinite = keep(excess != excess, V(kInfinity<T>));
+    if (!any(V(0) < excess)) return infinite;
+
+    constexpr int W = kLanes<T>;
+    T excesses[W], roots[W], root_winners[W], confidences[W], products[W] = {};
+    excess.store(excesses);
+    root.template term<false>(x, root.offset_for(row.x_max)).store(roots);
+    root.winner(row.x_max).hi.store(root_winners);
+    row.confidence.store(confidences);
+    for (int i = 0; i < W; ++i) {
+      if (!(excesses[i] > 0)) continue;
+      int root_exponent = 0, exponent = 0;
+      const double ratio = std::frexp(double{roots[i]}, &root_exponent) / root_winners[i];
+      const double u = std::frexp(double{excesses[i]}, &exponent) * 4 / temperature;
+      const double product = confidences[i] * ratio * ratio * u;
+      products[i] = static_cast<T>(std::ldexp(product, 2 * root_exponent + exponent));
+    }
+    return V::load(products) + infinite;
+  }
+};
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,19 @@
+// The operations of entropy and kl_divergence, and their parameters.
+#pragma once
+
+#include "core/call.h"
+
+namespace softmax_c {
+
+struct KlDivergenceParameters {
+  static constexpr Slot kOther = kElementSlot0;  // y
+  double temperature;
+};
+
+}  // namespace softmax_c
+
+// clang-format off
+#define SC_ENTROPY_OPERATIONS(X) \
+  X(Entropy, TemperatureOnly) \
+  X(KlDivergence, KlDivergenceParameters)
+// clang-format on

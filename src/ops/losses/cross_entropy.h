@@ -1,0 +1,395 @@
+// Cross-entropy and its gradient, for labels and for distributions.
+//
+// A row's target puts a share on each class. A label alone puts 1 on its class; a distribution or
+// smoothing spreads shares over all classes (ops/losses/spread.h). With T the temperature,
+//   mass        = sum(share)
+//   gap         = sum(share (max - x))
+//   odds        = the sum of all terms but the winner's, over the winner's
+//   loss        = weight (gap / T + mass log1p(odds))
+//   coefficient = weight / (divisor T)
+//   gradient    = coefficient (mass probability - share).
+// The vector formulas serve ordinary rows. Where a weight or a loss is so small or large that a
+// step could leave the range, they give kNotOrdinary, and that row alone is redone in Unbounded
+// numbers.
+#pragma once
+
+#include "exponentials/exponentials.h"
+#include "exponentials/scale.h"
+#include "exponentials/write_terms.h"
+#include "ops/dask_chunks/stored_totals.h"
+#include "ops/losses/loss_sum.h"
+#include "ops/losses/targets.h"
+
+namespace softmax_c {
+namespace {
+
+template <class T>
+class CrossEntropy {
+  using V = Vec<T>;
+
+ public:
+  static constexpr Tiling kTiling = kKeptRows;
+  using Parameters = CrossEntropyParameters;
+
+  struct Tally {
+    WeightedSum<T> ordinary;
+    UnboundedSum rare;
+    bool has_invalid_label = false;
+
+    Tally() {}  // GCC would compile an implicit one without the instruction set
+    void merge(const Tally& other) {
+      ordinary.merge(other.ordinary);
+      has_invalid_label |= other.has_invalid_label;
+      if (!other.rare.total().is_zero()) rare.add(other.rare.total());
+    }
+  };
+
+  CrossEntropy(const Call& call, const Parameters& parameters)
+      : call_(call),
+        parameters_(parameters),
+        exponentials_(parameters.temperature),
+        spreads_(call.data[Parameters::kDistribution] || parameters.smoothing != 0),
+        shares_(spreads_ ? Shares<T>(call, parameters) : Shares<T>{}) {
+    const Unbounded divisor = parameters.divisor * Unbounded(parameters.temperature);
+    // If the total weight is 0, so is the gradient.
+    exact_coefficient_ = divisor.is_zero() ? divisor : Unbounded(1, shares_.exponent()) / divisor;
+    coefficient_ = if_normal(exact_coefficient_);
+    share_unit_ = spreads_ ? if_normal(exact_share_unit()) : 1;
+  }
+
+  static void report(const Tally& tally, Parameters& parameters) {
+    parameters.sum = tally.ordinary.total() + tally.rare.total();
+    parameters.loss.set(parameters.sum, parameters.divisor);
+    parameters.has_invalid_label = tally.has_invalid_label;
+  }
+
+  void operator()(Rows<T>& rows, Tally& tally) const {
+    Targets<T> targets(call_, parameters_, spreads_ ? &shares_ : nullptr, rows);
+    tally.has_invalid_label |= targets.labels.has_invalid;
+    Sums sums;
+    if (parameters_.chunk.are_split) {
+      reduce_chunk(rows, targets, sums);
+    } else {
+      rows.reduce(
+          sums, [&](Tile<T>& tile, Sums& part) { gather(tile, targets, part); },
+          [&](Sums& into, const Sums& part) { merge(rows, into, part); });
+    }
+
+    const bool adds_equals = !call_.data[kRowResult] && !spreads_ && !targets.is_weighted();
+    if (!adds_equals || !add_unweighted_losses(rows.count(), targets, sums, tally)) {
+      find_losses(rows, targets, sums, tally);
+    }
+    if (call_.data[kOutput]) write_gradient(rows, targets, sums);
+  }
+
+ private:
+  static constexpr T kUnboost = kPowerOfTwo<T, -kBoost<T>>;
+  // The limits of an ordinary loss before its weight. Above the first, whatever underflowed on the
+  // way is far below its last digit. Below the second, a boosted gap is finite.
+  static constexpr T kLeastLoss = kPowerOfTwo < T, sizeof(T) == 4 ? -100 : -600 > ;
+  static constexpr T kMostLoss = kLargest<T> * kUnboost / 16;
+
+  struct Sums {
+    Totals<T> terms;
+    SpreadSums<T> spread;
+  };
+
+  static T if_normal(Unbounded value) {
+    const double near = value.rounded();
+    const bool fits = near >= std::numeric_limits<T>::min() && near <= kLargest<T>;
+    return fits || value.is_zero() ? static_cast<T>(near) : kNotOrdinary<T>;
+  }
+
+  // What a boosted share of 1 stands for.
+  Unbounded exact_share_unit() const { return Unbounded(1, shares_.exponent() - kBoost<T>); }
+
+  // The sums.
+
+  SC_SHARED void gather(Tile<T>& tile, Targets<T>& targets, Sums& sums) const {
+    const bool needs_maxima = spreads_ || tile.has(kMask);
+    if (needs_maxima) find_max(tile, sums.terms.max);
+    // These two come before the terms, which may overwrite the logits.
+    if (call_.data[Parameters::kLabel]) {
+      targets.labels.gather(tile, tile.read(kInput), targets.label_logit);
+    }
+    if (spreads_) sums.spread.gather(tile, shares_, targets.floor, sums.terms.max);
+    if (needs_maxima) {
+      if (tile.has(kOutput)) return exponentials_.template sum<true>(tile, sums.terms);
+      return exponentials_.template sum<false>(tile, sums.terms);
+    }
+    if (tile.has(kOutput)) {
+      const bool only_lowers = !targets.is_weighted() && coefficient_ <= 1;
+      exponentials_.template gather<true>(tile, sums.terms,
+                                          only_lowers ? kAnyOffset : kOffsetOfMax);
+    } else {
+      exponentials_.template gather<false>(tile, sums.terms, kAnyOffset);
+    }
+  }
+
+  SC_SHARED void merge(const Rows<T>& rows, Sums& into, const Sums& part) const {
+    if (spreads_) into.spread.merge(rows, into.terms.max, part.spread, part.terms.max);
+    exponentials_.merge(rows, into.terms, part.terms);
+  }
+
+  // The terms of the whole rows have been summed already.
+  SC_SHARED void reduce_chunk(Rows<T>& rows, Targets<T>& targets, Sums& sums) const {
+    read_totals(rows, RowsOfChunk::kTotals, exponentials_.exp(), sums.terms);
+    const PerRow<T>& maxima = sums.terms.max;
+    rows.reduce(
+        sums.spread,
+        [&](Tile<T>& tile, SpreadSums<T>& part) {
+          PerRow<T> unused;
+          if (tile.has(kMask)) find_max(tile, unused);  // which applies the mask
+          if (call_.data[Parameters::kLabel]) {
+            targets.labels.gather(tile, tile.read(kInput), targets.label_logit);
+          }
+          if (spreads_) part.gather(tile, shares_, targets.floor, maxima);
+        },
+        [&](SpreadSums<T>& into, const SpreadSums<T>& part) {
+          if (spreads_) into.merge(rows, maxima, part, maxima);
+        });
+  }
+
+  template <int N>
+  static SC_INLINE Vec<T, N> boosted_mass(RowGroup<N> group, const Targets<T>& targets,
+                                          const Sums& sums) {
+    return rounded(sums.spread.shares.get(group) + targets.label_share.get(group));
+  }
+
+  // The losses.
+
+  // The sum of the losses of labels with weights of 0 or 1. Several rows share one logarithm, as
+  //   log1p(a) + log1p(b) = log1p(a + b + a b).
+  // Returns false, and adds nothing, if that sum is not ordinary.
+  SC_PASS bool add_unweighted_losses(int count, const Targets<T>& targets, const Sums& sums,
+                                     Tally& tally) const {
+    constexpr int kRowsPerLog = 4 * kLanes<T>;  // more would cost too many roundings
+    WeightedSum<T> sum = tally.ordinary;
+    V rough_sum(0);
+    for (int first = 0; first < count; first += kRowsPerLog) {
+      V odds(0), gaps(0);
+      const int end = std::min(count, first + kRowsPerLog);
+      for (RowGroup<1> group{first}; group.first < end; group.first += kLanes<T>) {
+        const auto summary = exponentials_.summary(sums.terms, group);
+        const Mask<T> counts = targets.weight.get(group) != V(0);
+        const V more_odds = keep(counts, summary.sum.hi / summary.winner.hi);
+        odds = fma(odds, more_odds, odds + more_odds);
+        gaps = gaps + keep(counts, summary.max - targets.label_logit.get(group));
+      }
+      const TwoPart<T> logs = log1p(exactly(odds));
+      const V losses = fma(gaps, exponentials_.inverse_temperature(), logs.hi + logs.lo);
+      sum.add(V(1), losses);
+      rough_sum = rough_sum + losses;
+    }
+    if (any(rough_sum - rough_sum != V(0)) || !any(V(kLeastLoss) < rough_sum)) return false;
+    tally.ordinary = sum;
+    return true;
+  }
+
+  // Writes each row's loss, or adds it to the tally.
+  SC_SHARED void find_losses(const Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
+                             Tally& tally) const {
+    // These get a loop of their own, since the CPU overlaps iterations only in a short loop.
+    PerRow<T> logs, losses;
+    rows.each([&](auto group) {
+      const auto log = exponentials_.summary(sums.terms, group).log_total();
+      logs.set(group, log.hi + log.lo);
+    });
+    const bool reduces = !call_.data[kRowResult];
+    WeightedSum<T> sum = tally.ordinary;
+    bool has_rare_rows = false;
+    for (RowGroup<1> group{0}; group.first < rows.count(); group.first += kLanes<T>) {
+      const V weight = targets.weight.get(group);
+      const V loss = unless_zero(weight, ordinary_loss(group, logs.get(group), targets, sums));
+      const V weighted = weight * loss;
+      const Mask<T> is_rare = weighted != weighted;
+      has_rare_rows |= any(is_rare);
+      losses.set(group, weighted);
+      if (reduces) sum.add(select(is_rare, V(0), weight), select(is_rare, V(0), loss));
+    }
+    tally.ordinary = sum;
+    if (has_rare_rows) redo_rare_losses(rows.count(), logs, targets, sums, losses, tally);
+    if (!reduces) rows.write(kRowResult, losses);
+  }
+
+  // gap / T + mass log, or kNotOrdinary. A one-hot distribution gets the same bits as its label.
+  SC_INLINE V ordinary_loss(RowGroup<1> group, const V& log, const Targets<T>& targets,
+                            const Sums& sums) const {
+    const auto summary = exponentials_.summary(sums.terms, group);
+    V mass(1), gap = summary.max - targets.label_logit.get(group);
+    if (spreads_) {
+      const V label_share = targets.label_share.get(group);
+      mass = boosted_mass(group, targets, sums);
+      gap = rounded(sums.spread.gaps.get(group) + unless_zero(label_share, label_share * gap));
+    }
+    // A loss is exactly 0 if there are no shares, or if the winner has them all and stands alone.
+    const V unless_exact = unless_zero(mass, summary.sum.hi + gap);
+    mass = mass * V(share_unit_);
+    gap = gap * V(share_unit_);
+    const V per_gap = exponentials_.inverse_temperature();
+    const V loss = fma(select(gap < V(kMostLoss), gap, V(kNotOrdinary<T>)), per_gap, mass * log);
+    const V least = V(kLeastLoss) * max(mass, max(per_gap, V(1)));
+    return unless_zero(unless_exact, if_between(least, summary.if_defined(loss), V(kMostLoss)));
+  }
+
+  SC_SHARED void redo_rare_losses(int count, const PerRow<T>& logs, const Targets<T>& targets,
+                                  const Sums& sums, PerRow<T>& losses, Tally& tally) const {
+    PerRow<T> boosted_odds;
+    for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
+      if (!any(losses.get(group) != losses.get(group))) continue;
+      const auto summary = exponentials_.summary(sums.terms, group);
+      boosted_odds.set(group, summary.if_defined(summary.boosted_odds().hi));
+      const int first = static_cast<int>(group.first);
+      for (int row = first; row < first + kLanes<T>; ++row) {
+        if (!std::isnan(losses.values[row])) continue;
+        // Below 2^-kBoost, log1p is the identity.
+        const T odds = boosted_odds.values[row];
+        const Unbounded log = odds >= 1 ? Unbounded(logs.values[row]) : Unbounded(odds, -kBoost<T>);
+        const Unbounded loss = targets.exact_weight(row) * exact_loss(row, log, targets, sums);
+        losses.values[row] = static_cast<T>(loss.rounded());
+        if (!call_.data[kRowResult]) tally.rare.add(loss);
+      }
+    }
+  }
+
+  // gap / T + mass log, for any row.
+  Unbounded exact_loss(int row, Unbounded log, const Targets<T>& targets, const Sums& sums) const {
+    Unbounded mass(1);
+    Unbounded gap =
+        Unbounded(sums.terms.max.values[row]) - Unbounded(targets.label_logit.values[row]);
+    if (spreads_) {
+      const auto sum_in = [row](const TwoPartPerRow<T>& sum, int exponent) {
+        const double hi = sum.hi.values[row];
+        return Unbounded(std::isfinite(hi) ? hi + sum.lo.values[row] : hi, exponent);
+      };
+      const Unbounded label_share(targets.label_share.values[row]);
+      Unbounded gaps = sum_in(sums.spread.gaps, 0);
+      if (!gaps.is_finite()) gaps = sum_in(sums.spread.lowered_gaps, SpreadSums<T>::kLowering);
+      gap = (label_share.is_zero() ? gaps : gaps + label_share * gap) * exact_share_unit();
+      mass = (sum_in(sums.spread.shares, 0) + label_share) * exact_share_unit();
+    } else if (const T rounded_gap = static_cast<T>(gap.rounded()); std::isfinite(rounded_gap)) {
+      gap = Unbounded(rounded_gap);  // as a one-hot distribution's is
+    }
+    return mass.is_zero() ? mass : gap / Unbounded(parameters_.temperature) + mass * log;
+  }
+
+  // The gradient.
+
+  struct Gradients {
+    // Times 2^shares_.exponent(), so that it goes with a boosted share over 2^kBoost.
+    PerRow<T> coefficient;
+    Scales<T> scales;  // from a term to coefficient mass probability
+    // Where the winner dominates its row, subtracting its share would cancel. Its gradient is then
+    //   coefficient (mass - share) - others,
+    // with others = coefficient mass (1 - probability), from the sum of the other terms. Only such
+    // a winner's scaled term reaches `dominant`.
+    PerRow<T> dominant, boosted_mass, minus_others;
+    // The label's share comes off last, by Labels::update().
+    PerRow<T> label_factor, label_addend;
+  };
+
+  SC_SHARED void write_gradient(Rows<T>& rows, const Targets<T>& targets, const Sums& sums) const {
+    Gradients gradients;
+    find_coefficients(rows.count(), targets, gradients.coefficient);
+    rows.template each<2>([&](auto group) { prepare_gradient(group, targets, sums, gradients); });
+    rows.sweep([&](Tile<T>& tile) {
+      write_probabilities(tile, sums, gradients);
+      if (spreads_) subtract_spread_shares(tile, targets, gradients);
+      if (call_.data[Parameters::kLabel]) {
+        targets.labels.update(tile, tile.destination(kOutput), gradients.label_factor,
+                              gradients.label_addend);
+      }
+      fill_masked(tile, T(0));
+      tile.commit(kOutput);
+    });
+  }
+
+  SC_INLINE void find_coefficients(int count, const Targets<T>& targets,
+                                   PerRow<T>& coefficients) const {
+    bool has_rare_rows = false;
+    for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
+      const V weight = targets.weight.get(group);
+      const V coefficient = unless_zero(weight, weight * V(coefficient_));
+      has_rare_rows |= any(coefficient != coefficient);
+      coefficients.set(group, coefficient);
+    }
+    if (has_rare_rows) redo_rare_coefficients(count, targets, coefficients);
+  }
+
+  SC_SHARED void redo_rare_coefficients(int count, const Targets<T>& targets,
+                                        PerRow<T>& coefficients) const {
+    for (int row = 0; row < count; ++row) {
+      if (!std::isnan(coefficients.values[row])) continue;
+      const Unbounded coefficient = targets.exact_weight(row) * exact_coefficient_;
+      coefficients.values[row] = static_cast<T>(coefficient.rounded());
+    }
+  }
+
+  template <int N>
+  SC_INLINE void prepare_gradient(RowGroup<N> group, const Targets<T>& targets, const Sums& sums,
+                                  Gradients& g) const {
+    const auto summary = exponentials_.summary(sums.terms, group);
+    auto coefficient = g.coefficient.get(group), times_mass = coefficient;
+    if (spreads_) {
+      const auto mass = boosted_mass(group, targets, sums);
+      g.boosted_mass.set(group, mass);
+      g.coefficient.set(group, coefficient = unless_zero(mass, coefficient));
+      times_mass = coefficient * mass * V(kUnboost);
+    }
+    const auto scale = weighted_scale(summary.total(), summary.if_defined(times_mass));
+    // The margin keeps the winner's scaled term apart from all others, however they are rounded.
+    const auto winner = summary.winner.hi;
+    const auto most_others = winner * V(0.875);
+    const auto minus_others = V(0) - unless_zero(coefficient, scale(summary.sum.hi));
+    g.scales.set(group, scale);
+    if (spreads_) {
+      const auto dominant = max(V(std::numeric_limits<T>::denorm_min()), scale(winner * V(0.9375)));
+      g.dominant.set(group, select(summary.sum.hi < most_others, dominant, V(kInfinity<T>)));
+      g.minus_others.set(group, minus_others);
+      g.label_factor.set(group, Vec<T, N>(1));
+      g.label_addend.set(group, coefficient * targets.label_share.get(group) * V(-kUnboost));
+    } else {
+      const auto loses = targets.label_logit.get(group) != summary.max;
+      const auto dominates = summary.sum.hi < select(loses, V(0), most_others);
+      g.label_factor.set(group, select(dominates, V(0), V(1)));
+      g.label_addend.set(group, select(dominates, minus_others, V(0) - coefficient));
+    }
+  }
+
+  // coefficient mass probability.
+  SC_SHARED void write_probabilities(Tile<T>& tile, const Sums& sums, const Gradients& g) const {
+    write_from_terms(tile, exponentials_.exp(), sums.terms, [&g](auto strip) {
+      return [scale = g.scales.of(strip), coefficient = strip.of(g.coefficient)](
+                 const auto& terms) { return unless_zero(coefficient, scale(terms)); };
+    });
+  }
+
+  // Takes coefficient share off what write_probabilities() left in the output.
+  SC_SHARED void subtract_spread_shares(Tile<T>& tile, const Targets<T>& targets,
+                                        const Gradients& g) const {
+    const Strips<T> output = tile.destination(kOutput);
+    tile.each([output, shares_in = shares_.in(tile, targets.floor), &g](auto strip) {
+      const auto shares_at = shares_in(strip);
+      const V coefficient = strip.of(g.coefficient), dominant = strip.of(g.dominant);
+      const V mass = strip.of(g.boosted_mass), minus_others = strip.of(g.minus_others);
+      T* const gradient = strip.of(output);
+      strip.template each_long<2>([&](auto at) {
+        const auto share = shares_at(at), scaled_term = at.load(gradient);
+        const auto is_other = unless_zero(share, scaled_term) < dominant;
+        const auto taken = select(is_other, share, share - mass) * coefficient;
+        at.store(gradient, fma(taken, V(-kUnboost), select(is_other, scaled_term, minus_others)));
+      });
+    });
+  }
+
+  const Call& call_;
+  const Parameters& parameters_;
+  Exponentials<T, kForLogarithm> exponentials_;
+  bool spreads_;
+  Shares<T> shares_;
+  Unbounded exact_coefficient_;  // of a row with the weight 1
+  T coefficient_, share_unit_;   // rounded, or kNotOrdinary
+};
+
+}  // namespace
+}  // namespace softmax_c

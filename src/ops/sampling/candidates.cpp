@@ -1,0 +1,223 @@
+#include "ops/sampling/candidates.h"
+
+#include "core/compiler.h"
+
+namespace softmax_c {
+namespace {
+
+constexpr int kSpareArrays = 4;
+// Up to this count, an insertion sort is faster than clearing and summing a radix sort's buckets.
+constexpr Index kShortSort = 48;
+
+// The length of each array: a whole number of the widest vectors, and one to spare.
+Index padded(Index capacity) { return (capacity + 31) & -16; }
+
+// An integer that falls as the value rises.
+template <class T>
+auto descending_key(T value) {
+  using Key = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  value += 0;  // -0 is equal to 0
+  Key bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  const Key is_negative = bits >> (8 * sizeof bits - 1);
+  return bits ^ (is_negative - 1) >> 1;
+}
+
+}  // namespace
+
+// The memory holds columns, spare columns, values, masses and spare values, in that order.
+template <class T>
+Index Candidates<T>::bytes_for(Index capacity) {
+  return padded(capacity) * Index{2 * sizeof(Index) + (2 + kSpareArrays) * sizeof(T)};
+}
+
+template <class T>
+Candidates<T>::Candidates(char* memory, Index capacity)
+    : capacity(capacity),
+      columns(reinterpret_cast<Index*>(memory)),
+      values(reinterpret_cast<T*>(columns + 2 * padded(capacity))),
+      masses(values + padded(capacity)) {}
+
+template <class T>
+Index* Candidates<T>::spare_columns() const {
+  return columns + padded(capacity);
+}
+
+template <class T>
+T* Candidates<T>::spare_values(int which) const {
+  return masses + (1 + which) * padded(capacity);
+}
+
+// Quickselect by mass. Its partition has no branch, which would be mispredicted half of the time.
+template <class T>
+typename Candidates<T>::Level Candidates<T>::find_level(double needed) {
+  T *const high_values = spare_values(0), *const high_masses = spare_values(1);
+  T *const low_values = spare_values(2), *const low_masses = spare_values(3);
+  const T *left_values = values, *left_masses = masses;
+  std::uint32_t random = 1;  // so that no order of the entries is slow
+  for (Index left = count;;) {
+    random = random * 1664525 + 1013904223;
+    const auto pick = static_cast<Index>(random * 0x1p-32 * static_cast<double>(left));
+    const T pivot = left_values[pick];
+    const double pivot_mass = left_masses[pick];
+    Index high = 0, low = 0;
+    for (Index i = 0; i < left; ++i) {
+      const T value = left_values[i], mass = left_masses[i];
+      high_values[high] = low_values[low] = value;
+      high_masses[high] = low_masses[low] = mass;
+      high += value > pivot;
+      low += value < pivot;
+    }
+    const double rest = needed - total_mass(high_masses, high);
+    if (high > 0 && rest <= 0) {
+      left = high;
+      left_values = high_values;
+      left_masses = high_masses;
+      continue;
+    }
+    needed = rest - static_cast<double>(left - high - low) * pivot_mass;
+    if (low == 0 || needed <= 0) return {pivot, pivot_mass > 0 ? rest / pivot_mass : 0};
+    left = low;
+    left_values = low_values;
+    left_masses = low_masses;
+  }
+}
+
+template <class T>
+Cut<T> Candidates<T>::keep_heaviest(double needed) {
+  const Level level = find_level(needed);
+  Cut<T> cut = {level.value, -1};
+  Index kept = 0, equals = 0;
+  for (Index i = 0, end = count; i < end; ++i) {
+    const T value = values[kept] = values[i];
+    masses[kept] = masses[i];
+    columns[kept] = columns[i];
+    if (value == level.value && (equals == 0 || static_cast<double>(equals) < level.equals)) {
+      cut.column = columns[kept++];
+      ++equals;
+    }
+    kept += value > level.value;
+  }
+  count = kept;
+  return cut;
+}
+
+template <class T>
+Cut<T> Candidates<T>::keep_largest(Index k) {
+  std::fill_n(masses, count, T(1));
+  return keep_heaviest(static_cast<double>(k));
+}
+
+template <class T>
+T Candidates<T>::kth_largest(Index k) {
+  std::fill_n(masses, count, T(1));
+  return find_level(static_cast<double>(k)).value;
+}
+
+template <class T>
+void Candidates<T>::rank(Index k) {
+  if (count < k) fill_up(k);
+  if (count > 2 * k) keep_largest(k);
+  count <= kShortSort ? insertion_sort() : radix_sort();
+}
+
+template <class T>
+void Candidates<T>::fill_up(Index k) {
+  const Index present = count;
+  for (Index column = 0, next = 0; count < k; ++column) {
+    if (next < present && columns[next] == column) {
+      ++next;
+    } else {
+      values[count] = -std::numeric_limits<T>::infinity();
+      columns[count++] = column;
+    }
+  }
+}
+
+template <class T>
+void Candidates<T>::insertion_sort() {
+  for (Index i = 1, end = count; i < end; ++i) {
+    const T value = values[i];
+    const Index column = columns[i];
+    Index place = i;
+    for (; place > 0 && values[place - 1] < value; --place) {
+      values[place] = values[place - 1];
+      columns[place] = columns[place - 1];
+    }
+    values[place] = value;
+    columns[place] = column;
+  }
+}
+
+// A byte at a time from the lowest. The passes are even in number, so the result ends up in place.
+template <class T>
+void Candidates<T>::radix_sort() {
+  T *from_values = values, *to_values = spare_values(0);
+  Index *from_columns = columns, *to_columns = spare_columns();
+  const Index end = count;
+  for (unsigned shift = 0; shift < 8 * sizeof(T); shift += 8) {
+    const auto digit = [shift](T value) { return descending_key(value) >> shift & 255; };
+    Index places[256] = {}, before = 0;
+    for (Index i = 0; i < end; ++i) ++places[digit(from_values[i])];
+    for (Index& place : places) place = std::exchange(before, before + place);
+    for (Index i = 0; i < end; ++i) {
+      const Index place = places[digit(from_values[i])]++;
+      to_values[place] = from_values[i];
+      to_columns[place] = from_columns[i];
+    }
+    std::swap(from_values, to_values);
+    std::swap(from_columns, to_columns);
+  }
+}
+
+template <class T>
+double total_mass(const T* masses, Index count) {
+  double sums[4] = {};
+  Index i = 0;
+  for (; i + 4 <= count; i += 4) SC_UNROLL(j, 4, sums[j] += masses[i + j]);
+  for (; i < count; ++i) sums[0] += masses[i];
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+template <class T>
+Index locate(const T* masses, Index count, double& share) {
+  const double total = total_mass(masses, count), target = share * total;
+  if (!(total > 0 && target >= 0)) return -1;
+  double before = 0;
+  for (Index i = 0; i < count; ++i) {
+    const double after = before + masses[i];
+    if (after > target) {
+      share = (target - before) / masses[i];
+      return i;
+    }
+    before = after;
+  }
+  // Rounding has put the target at the very end, which belongs to the last mass that counts.
+  share = 1;
+  Index last = count - 1;
+  while (last > 0 && total + masses[last] == total) --last;
+  return last;
+}
+
+template <class T>
+T next_below(T value) {
+  const T next = std::nextafter(value, -std::numeric_limits<T>::infinity());
+  return next < value ? next : -std::numeric_limits<T>::min();
+}
+
+template <class T>
+T next_above(T value) {
+  return -next_below(-value);
+}
+
+#define SC_INSTANTIATE(T)                          \
+  template class Candidates<T>;                    \
+  template double total_mass(const T*, Index);     \
+  template Index locate(const T*, Index, double&); \
+  template T next_below(T);                        \
+  template T next_above(T);
+SC_INSTANTIATE(float)
+SC_INSTANTIATE(double)
+#undef SC_INSTANTIATE
+
+}  // namespace softmax_c

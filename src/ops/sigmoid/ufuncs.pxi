@@ -1,0 +1,127 @@
+# expit and log_expit as NumPy ufuncs.
+
+from cpython.exc cimport PyErr_SetNone
+
+
+cdef extern from "<cfenv>" namespace "std" nogil:
+    # The flags that NumPy turns into warnings.
+    int WARNED_FLAGS "(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW)"
+    int FE_TONEAREST "FE_TONEAREST"
+    int fetestexcept(int flags)
+    int feclearexcept(int flags)
+    int fegetround()
+    int fesetround(int mode)
+
+cdef extern from "<cmath>" nogil:
+    long double expl(long double x)
+    long double log1pl(long double x)
+
+
+cdef struct Loop:
+    Operation[NoParameters] operation
+    ElementType kinds[2]  # of the input and the output
+
+
+cdef bint overlap_shifted(char** args, Index count, const cnp.npy_intp* steps) noexcept nogil:
+    """Whether the output may overlap the input other than element for element."""
+    cdef size_t first = <size_t>args[0], second = <size_t>args[1]
+    cdef size_t apart = first - second if first > second else second - first
+    if apart == 0 and steps[0] == steps[1]:
+        return False
+    return apart <= count * (reach(steps[0]) + reach(steps[1]) + 2)
+
+
+cdef inline void clear_flags_except(int raised_before) noexcept nogil:
+    """Clearing takes far longer than testing, and most inputs raise no flag."""
+    cdef int raised = fetestexcept(WARNED_FLAGS) & ~raised_before
+    if raised:
+        feclearexcept(raised)
+
+
+cdef void kernel_loop(
+    char** args, const cnp.npy_intp* dimensions, const cnp.npy_intp* steps, void* data
+) noexcept nogil:
+    cdef Loop* loop = <Loop*>data
+    cdef Call call
+    cdef NoParameters parameters
+    cdef int threads = thread_count.load(), raised = fetestexcept(WARNED_FLAGS)
+    if dimensions[0] == 0:
+        return
+    lay_out_run(&call, loop.kinds, dimensions[0], args, steps)
+    # NumPy lets an output trail its input without a copy, counting on a loop that goes in order.
+    if overlap_shifted(args, dimensions[0], steps):
+        threads = 1
+    if not launch(isa[0], loop.operation.bind(&parameters), call, threads):
+        with gil:
+            PyErr_SetNone(MemoryError)
+    clear_flags_except(raised)
+
+
+cdef long double long_double_sigmoid(long double x, bint logarithm) noexcept nogil:
+    """Each step is monotonic, so the result never falls as x rises."""
+    if x < -80:  # 1 + exp(x) rounds to 1 even in quadruple precision, and exp(-x) may overflow
+        return x if logarithm else expl(x)
+    return -log1pl(expl(-x)) if logarithm else 1 / (1 + expl(-x))
+
+
+cdef void long_double_loop(
+    char** args, const cnp.npy_intp* dimensions, const cnp.npy_intp* steps, void* data
+) noexcept nogil:
+    cdef bint logarithm = (<Loop*>data).operation.index == kLogSigmoid.index
+    cdef int raised = fetestexcept(WARNED_FLAGS), rounding = fegetround()
+    cdef Index i
+    fesetround(FE_TONEAREST)
+    for i in range(dimensions[0]):
+        # For MinGW, NumPy's long double is narrower than the compiler's.
+        (<cnp.npy_longdouble*>(args[1] + i * steps[1]))[0] = long_double_sigmoid(
+            (<cnp.npy_longdouble*>(args[0] + i * steps[0]))[0], logarithm
+        )
+    fesetround(rounding)
+    clear_flags_except(raised)
+
+
+# NumPy takes the loop that has the input's own dtype, or else the first that it casts to safely. So
+# with float first, as in SciPy 1.18, bfloat16, bools and small integers give float32. The loop for
+# float16 gives what that cast would, and comes last so that only float16 finds it.
+cdef enum:
+    LOOPS = 4
+cdef list LOOP_TYPES = [
+    (cnp.NPY_FLOAT, cnp.NPY_FLOAT),
+    (cnp.NPY_DOUBLE, cnp.NPY_DOUBLE),
+    (cnp.NPY_LONGDOUBLE, cnp.NPY_LONGDOUBLE),
+    (NPY_HALF, cnp.NPY_FLOAT),
+]
+
+
+# NumPy keeps pointers to all of these.
+cdef struct Ufunc:
+    cnp.PyUFuncGenericFunction functions[LOOPS]
+    Loop loops[LOOPS]
+    void* data[LOOPS]
+    char types[2 * LOOPS]
+
+cdef Ufunc expit_parts, log_expit_parts
+
+
+cdef object make_ufunc(Ufunc* parts, Operation[NoParameters] operation, char* name, char* doc):
+    cdef int i, side
+    for i, numbers in enumerate(LOOP_TYPES):
+        parts.functions[i] = <cnp.PyUFuncGenericFunction>(
+            long_double_loop if numbers[0] == cnp.NPY_LONGDOUBLE else kernel_loop
+        )
+        parts.loops[i].operation = operation
+        parts.data[i] = &parts.loops[i]
+        for side in range(2):
+            parts.loops[i].kinds[side] = element_type_of(numbers[side])
+            parts.types[2 * i + side] = numbers[side]
+    return cnp.PyUFunc_FromFuncAndData(
+        parts.functions, parts.data, parts.types, LOOPS, 1, 1, cnp.PyUFunc_None, name, doc, 0
+    )
+
+
+expit = make_ufunc(
+    &expit_parts, kSigmoid, "expit", "The logistic sigmoid, 1 / (1 + exp(-x)), of each element."
+)
+log_expit = make_ufunc(
+    &log_expit_parts, kLogSigmoid, "log_expit", "The logarithm of expit(x), accurate in both tails."
+)

@@ -1,0 +1,73 @@
+// softmax, alone or together with logsumexp.
+#pragma once
+
+#include "exponentials/exponentials.h"
+#include "exponentials/lone_row.h"
+#include "exponentials/scale.h"
+#include "exponentials/write_terms.h"
+
+namespace softmax_c {
+namespace {
+
+template <class T>
+SC_SHARED void write_probabilities(Tile<T>& tile, const Exp<T>& exp, const Totals<T>& totals,
+                                   const Scales<T>& scales, bool subnormals_are_rare) {
+  if (!subnormals_are_rare) {
+    return write_from_terms(tile, exp, totals, [&scales](auto strip) { return scales.of(strip); });
+  }
+  tile.write([&scales, kept = tile.terms()](auto strip) {
+    return [scale = scales.of(strip), terms = strip.of(kept)](auto at) {
+      return scale.by_multiplying(at.load(terms));
+    };
+  });
+}
+
+template <class T, Purpose kPurpose>
+struct Probabilities {
+  static constexpr Tiling kTiling = kPurpose == kForDividing ? kDividedRows : kKeptRows;
+  using Parameters = TemperatureOnly;
+  using Tally = NoTally;
+  Exponentials<T, kPurpose> exponentials;
+
+  Probabilities(const Call&, const Parameters& parameters) : exponentials(parameters.temperature) {}
+
+  void operator()(Rows<T>& rows, Tally&) const {
+    Totals<T> totals;
+    const bool guessed = exponentials.template reduce<true>(rows, totals, kAnyOffset);
+
+    Scales<T> scales;
+    PerRow<T> logsumexps;
+    bool undefined = false;
+    rows.each([&](auto group) {
+      const auto summary = exponentials.summary(totals, group);
+      const auto scale = probability_scale(summary);
+      scales.set(group, scale);
+      undefined |= any(scale.factor.hi != scale.factor.hi);
+      if constexpr (kPurpose == kForLogsumexp)
+        logsumexps.set(group, summary.logsumexp(exponentials.inverse_temperature()));
+    });
+    if constexpr (kPurpose == kForLogsumexp) rows.write(kRowResult, logsumexps);
+
+    rows.sweep([&](Tile<T>& tile) {
+      write_probabilities(tile, exponentials.exp(), totals, scales, guessed);
+      if (undefined) fill_masked(tile, T(0));
+      tile.commit(kOutput);
+    });
+  }
+
+  SC_PASS bool run_tiny(const Call& call) const {
+    LoneRow<T, kForDividing> row;
+    if (kPurpose != kForDividing || !row.sum(call, exponentials.exp())) return false;
+    const Scale<T> scale = probability_scale(row.summary);
+    row.write(call, [&](const Vec<T>&, const Vec<T>& terms) { return scale(terms); });
+    return true;
+  }
+};
+
+template <class T>
+using Softmax = Probabilities<T, kForDividing>;
+template <class T>
+using SoftmaxAndLogsumexp = Probabilities<T, kForLogsumexp>;
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,208 @@
+// The sum of weight exp(x) over a row, as exp(max) (lead + rest).
+//
+// A term near the maximum is split: its weight goes into `lead`, and weight expm1(x - max) into
+// `rest`. So the log of a difference keeps its digits. All other terms go into `rest` whole.
+#pragma once
+
+#include "exponentials/exponentials.h"
+#include "ops/weighted_logsumexp/signed_sum.h"
+
+namespace softmax_c {
+namespace {
+
+template <class T>
+struct WeightedTotals {
+  PerRow<T> max;  // of the entries that have a weight
+  TwoPartPerRow<T> lead, rest;
+  PerRow<T> largest_weight;   // in magnitude
+  PerRow<T> largest_rounded;  // of the values that were rounded near the maximum
+};
+
+template <class T>
+struct Extremes {
+  Vec<T> max, largest_weight;
+};
+
+template <class T>
+SC_INLINE Extremes<T> operator+(const Extremes<T>& a, const Extremes<T>& b) {
+  return {max(a.max, b.max), max(a.largest_weight, b.largest_weight)};
+}
+
+template <int D, class T>
+SC_INLINE void exchange(Extremes<T>& a, Extremes<T>& b) {
+  exchange<D>(a.max, b.max);
+  exchange<D>(a.largest_weight, b.largest_weight);
+}
+
+template <class T>
+struct LeadAndRest {
+  TwoPart<T> lead, rest;
+  Vec<T> largest_rounded;
+};
+
+template <class T>
+SC_INLINE LeadAndRest<T> operator+(const LeadAndRest<T>& a, const LeadAndRest<T>& b) {
+  return {a.lead + b.lead, a.rest + b.rest, max(a.largest_rounded, b.largest_rounded)};
+}
+
+template <int D, class T>
+SC_INLINE void exchange(LeadAndRest<T>& a, LeadAndRest<T>& b) {
+  exchange<D>(a.lead, b.lead);
+  exchange<D>(a.rest, b.rest);
+  exchange<D>(a.largest_rounded, b.largest_rounded);
+}
+
+// As Plus, for totals of so many vectors that the tree which folds them is better left as loops.
+struct CompactPlus {};
+
+template <int W, int D = 1, class Total>
+SC_INLINE void fold_levels([[maybe_unused]] Total* rows, [[maybe_unused]] int count) {
+  if constexpr (D < W) {
+    for (int i = 0; i < count; i += 2 * D) {
+      Total a = rows[i], b = rows[i + D < count ? i + D : i];
+      exchange<D>(a, b);
+      rows[i] = a + b;
+    }
+    fold_levels<W, 2 * D>(rows, count);
+  }
+}
+
+template <int W, class Total>
+SC_PASS Total fold_rows(Total* rows, int count, CompactPlus) {
+  fold_levels<W>(rows, count);
+  return rows[0];
+}
+
+template <class T, int N>
+SC_INLINE Vec<T, N> magnitude(const Vec<T, N>& a) {
+  return -minus_abs(a);
+}
+
+template <class T>
+class WeightedExponentials {
+  using V = Vec<T>;
+  static constexpr Slot kWeight = WeightedLogsumexpParameters::kWeight;
+
+ public:
+  void reduce(Rows<T>& rows, WeightedTotals<T>& totals) const {
+    rows.reduce(
+        totals, [&](Tile<T>& tile, WeightedTotals<T>& part) { gather(tile, part); },
+        [&](WeightedTotals<T>& into, const WeightedTotals<T>& part) { merge(rows, into, part); });
+  }
+
+ private:
+  template <int N>
+  static SC_INLINE Mask<T, N> is_near(const Vec<T, N>& gap) {
+    return V(static_cast<T>(-kNearPeak)) < gap;
+  }
+
+  // Taylor's series, for a gap that is near.
+  template <int N>
+  static SC_INLINE Vec<T, N> expm1_of_gap(const Vec<T, N>& gap) {
+    return fma(gap, gap * exp_curvature<(sizeof(T) == 4 ? 5 : 9)>(gap), gap);
+  }
+
+  // What the rounding errors of a near term are relative to: its part of `rest`, and the second
+  // part of `lead`.
+  template <int N>
+  static SC_INLINE Vec<T, N> rounded_size(const Vec<T, N>& weight, const Vec<T, N>& expm1) {
+    return minus_abs(weight) * (expm1 - V(kPowerOfTwo<T, 2 - kDigits<T>>));
+  }
+
+  // A weight of 0 drops its entry, and so do the lanes beyond a strip, whose weights load as 0.
+  template <int N>
+  static SC_INLINE Vec<T, N> live(const Vec<T, N>& x, const Vec<T, N>& weight) {
+    return select(weight != V(0), x, V(-kInfinity<T>));
+  }
+
+  SC_SHARED void gather(Tile<T>& tile, WeightedTotals<T>& totals) const {
+    if (tile.has(kMask)) find_max(tile, totals.max);  // which applies the mask
+    const Strips<T> input = tile.read(kInput), weights = tile.read(kWeight);
+    TwoPartPerRow<T> winners;
+    tile.reduce(
+        [=](auto strip) {
+          Extremes<T> lanes = {V(-kInfinity<T>), V(0)};
+          strip.template each_long<2>([&](auto at) {
+            const auto weight = at.load(strip.of(weights));
+            lanes = lanes + Extremes<T>{max_of_parts(live(at.load(strip.of(input)), weight)),
+                                        max_of_parts(magnitude(weight))};
+          });
+          return lanes;
+        },
+        CompactPlus(),
+        [&](RowGroup<1> group, const Extremes<T>& found) {
+          totals.max.set(group, found.max);
+          totals.largest_weight.set(group, found.largest_weight);
+          winners.set(group, Exp<T>().winner(found.max));
+        });
+
+    const Lookahead next_input = tile.next_tile(kInput), next_weights = tile.next_tile(kWeight);
+    tile.reduce(
+        [=, &totals, &winners](auto strip) {
+          const Exp<T> exp;
+          const V top = strip.of(totals.max), winner = strip.of(winners.hi);
+          const ExponentOffset<T> offset = exp.offset_for(top);
+          LeadAndRest<T> lanes = {exactly(V(0)), exactly(V(0)), V(0)};
+          strip.template each_long<2>([&](auto at) {
+            strip.prefetch(next_input, at);
+            strip.prefetch(next_weights, at);
+            const auto weight = at.load(strip.of(weights));
+            const auto x = live(at.load(strip.of(input)), weight), gap = x - top;
+            auto terms = exp.template term<false>(x, offset);
+            const auto near_top = is_near(gap);
+            if (any(near_top)) {
+              const auto near_weight = keep(near_top, weight);
+              const auto expm1 = keep(near_top, expm1_of_gap(gap));
+              terms = select(near_top, expm1 * winner, terms);
+              accumulate<1>(lanes.lead, near_weight);
+              lanes.largest_rounded =
+                  max(lanes.largest_rounded, max_of_parts(rounded_size(near_weight, expm1)));
+            }
+            accumulate(lanes.rest, terms * weight);
+          });
+          return lanes;
+        },
+        CompactPlus(),
+        [&](RowGroup<1> group, const LeadAndRest<T>& found) {
+          totals.lead.set(group, found.lead);
+          totals.rest.set(group, found.rest / winners.get(group));
+          totals.largest_rounded.set(group, found.largest_rounded);
+        });
+  }
+
+  // The segment with the lower maximum enters the other as if it were one term.
+  SC_SHARED static void merge(const Rows<T>& rows, WeightedTotals<T>& into,
+                              const WeightedTotals<T>& part) {
+    rows.template each<1>([&](RowGroup<1> group) {
+      const Exp<T> exp;
+      const Mask<T> rises = into.max.get(group) < part.max.get(group);
+      const auto higher = [&](auto field) {
+        return select(rises, (part.*field).get(group), (into.*field).get(group));
+      };
+      const auto lower = [&](auto field) {
+        return select(rises, (into.*field).get(group), (part.*field).get(group));
+      };
+      using Fields = WeightedTotals<T>;
+      const V high = higher(&Fields::max), low = lower(&Fields::max);
+      const TwoPart<T> low_lead = lower(&Fields::lead), low_rest = lower(&Fields::rest);
+      const TwoPart<T> low_total = low_lead + low_rest, none = exactly(V(0));
+      const Mask<T> near_top = is_near(low - high);
+      const V expm1 = keep(near_top, expm1_of_gap(low - high));
+      const TwoPart<T> whole =
+          low_total * exp.two_part_term(low, exp.offset_for(high)) / exp.winner(high);
+      const TwoPart<T> moved = select(near_top, low_rest + low_total * exactly(expm1), whole);
+      const V rounded = max(lower(&Fields::largest_rounded), rounded_size(low_total.hi, expm1));
+
+      into.lead.set(group, higher(&Fields::lead) + select(near_top, low_lead, none));
+      into.rest.set(group, higher(&Fields::rest) + moved);
+      into.largest_rounded.set(group,
+                               max(higher(&Fields::largest_rounded), keep(near_top, rounded)));
+      into.largest_weight.set(group,
+                              max(into.largest_weight.get(group), part.largest_weight.get(group)));
+      into.max.set(group, high);
+    });
+  }
+};
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,178 @@
+// log |sum(weight exp(x))| and the sum's sign: max + log |lead + rest|.
+//
+// The vector code serves a row unless its sum left the range, cancelled beyond what `lead` absorbs,
+// or met an infinity or NaN. Such a row is summed again by ops/weighted_logsumexp/signed_sum.h.
+#pragma once
+
+#include "ops/weighted_logsumexp/weighted_exponentials.h"
+
+namespace softmax_c {
+namespace {
+
+// One row, read in place, one element at a time.
+struct RowOfTerms {
+  const Call& call;
+  const Line& line;
+  int row;
+  double weight;
+
+  static Term at(const void* context, Index index) {
+    const RowOfTerms& terms = *static_cast<const RowOfTerms*>(context);
+    const bool is_live = terms.read(kMask, index, 1) != 0;
+    const double weight = terms.read(WeightedLogsumexpParameters::kWeight, index, terms.weight);
+    return {terms.read(kInput, index, 0), is_live ? weight : 0, 0, 0};
+  }
+
+  SC_SHARED double read(Slot slot, Index index, double value_if_absent) const {
+    if (!call.data[slot]) return value_if_absent;
+    const Dims& axis = call.axis;
+    const char* element = line[slot].at<char>(row, 0);
+    for (int d = axis.count - 1; d > 0; index /= axis.size[d--]) {
+      element += index % axis.size[d] * axis.stride[d][slot];
+    }
+    element += index * axis.stride[0][slot];
+    if (call.type[slot] == kFloat32) return *reinterpret_cast<const float*>(element);
+    if (call.type[slot] == kFloat64) return *reinterpret_cast<const double*>(element);
+    double value;
+    read_run(call.type[slot], element, 0, &value, 1);
+    return value;
+  }
+};
+
+template <class T>
+class WeightedLogsumexp {
+  using V = Vec<T>;
+  static constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
+  // Between this and its inverse, both parts of a number are normal.
+  static constexpr T kTiny = kPowerOfTwo < T, sizeof(T) == 4 ? -100 : -960 > ;
+  // A term that underflowed stays below the least subnormal number under a weight up to this.
+  static constexpr T kHarmlessWeight = kPowerOfTwo<T, 40>;
+
+ public:
+  static constexpr Tiling kTiling = kHeavyRows;
+  using Parameters = WeightedLogsumexpParameters;
+  using Tally = NoTally;
+
+  WeightedLogsumexp(const Call& call, const Parameters& parameters)
+      : call_(call), parameters_(parameters), exponentials_(1) {}
+
+  void operator()(Rows<T>& rows, Tally&) const {
+    WeightedTotals<T> totals;
+    if (call_.data[Parameters::kWeight]) {
+      WeightedExponentials<T>().reduce(rows, totals);
+    } else {
+      reduce_with_one_weight(rows, totals);
+    }
+    Results results;
+    const bool any_doubt = finish(rows, totals, results);
+    if (parameters_.condenses) write_condensed(rows, totals);
+    if (any_doubt) redo_doubtful(rows, results);
+    if (parameters_.condenses) return;
+    rows.write(kRowResult, results.log);
+    if (call_.data[Parameters::kSign]) rows.write(Parameters::kSign, results.sign);
+  }
+
+ private:
+  struct Results {
+    PerRow<T> log, sign;  // a sign of NaN marks a row for the slow path
+  };
+
+  // Nothing can cancel, so the plain sum serves: lead is the weight, and rest is weight odds.
+  SC_SHARED void reduce_with_one_weight(Rows<T>& rows, WeightedTotals<T>& totals) const {
+    Totals<T> plain;
+    exponentials_.template reduce<false>(rows, plain, kAnyOffset);
+    const T hi = static_cast<T>(parameters_.weight);
+    const TwoPart<T> weight = {V(hi), V(static_cast<T>(parameters_.weight - hi))};
+    rows.template each<1>([&](RowGroup<1> group) {
+      const auto summary = exponentials_.summary(plain, group);
+      totals.max.set(group, summary.max);
+      totals.lead.set(group, weight);
+      totals.rest.set(group,
+                      scaled(summary.boosted_odds() * weight, V(kPowerOfTwo<T, -kBoost<T>>)));
+      totals.largest_weight.set(group, magnitude(weight.hi));
+      totals.largest_rounded.set(group, V(0));
+    });
+  }
+
+  // Returns whether any lane is in doubt.
+  SC_SHARED bool finish(const Rows<T>& rows, const WeightedTotals<T>& totals,
+                        Results& results) const {
+    // A condensed row's lead may yet cancel with another chunk's, and leave only its rest.
+    const V harmless_weight(parameters_.condenses ? 0 : kHarmlessWeight);
+    const V if_negative(call_.data[Parameters::kSign] ? 0 : kNaN);
+    bool any_doubt = false;
+    rows.template each<1>([&](RowGroup<1> group) {
+      const V top = totals.max.get(group), largest_weight = totals.largest_weight.get(group);
+      const TwoPart<T> rest = totals.rest.get(group), parts = totals.lead.get(group) + rest;
+      const TwoPart<T> total = exact_sum(parts.hi, parts.lo);
+      const V size = magnitude(total.hi), doubt(kNaN);
+      const V unit = (total.hi & V(-T(0))) | V(1);
+
+      const V least_rest = max(V(1), largest_weight * V(1 / kHarmlessWeight)) * V(kTiny);
+      const V least_total = max(V(kTiny), totals.largest_rounded.get(group) * V(0.25));
+      V sign = select(largest_weight < harmless_weight, unit,
+                      select(least_rest < magnitude(rest.hi), unit, doubt));
+      sign = select(least_total < size, select(size < V(1 / kTiny), sign, doubt), doubt);
+      sign = sign + (top - top);
+
+      const TwoPart<T> logarithm = log(scaled(total, unit), V(0));
+      const V value = (top + logarithm.hi) + (logarithm.lo + keep(unit < V(0), if_negative));
+      // A row without terms sums to 0, unless one of its entries or weights is NaN.
+      const Mask<T> has_terms = top != V(-kInfinity<T>);
+      sign = select(has_terms, sign, size - size);
+      results.log.set(group, select(has_terms, value, top));
+      results.sign.set(group, sign);
+      any_doubt |= any(sign != sign);
+    });
+    return any_doubt;
+  }
+
+  SC_SHARED static void write_condensed(const Rows<T>& rows, WeightedTotals<T>& totals) {
+    rows.template each<1>([&](RowGroup<1> group) {
+      const TwoPart<T> lead = totals.lead.get(group);
+      totals.lead.set(group, exact_sum(lead.hi, lead.lo));
+      totals.rest.hi.set(group, rounded(totals.rest.get(group)));
+    });
+    rows.write(Parameters::kPeak, totals.max);
+    rows.write(Parameters::kLeadHi, totals.lead.hi);
+    rows.write(Parameters::kLeadLo, totals.lead.lo);
+    rows.write(Parameters::kRestExponent, totals.max);
+    rows.write(Parameters::kRest, totals.rest.hi);
+  }
+
+  SC_SHARED void redo_doubtful(const Rows<T>& rows, Results& results) const {
+    rows.each_line([&](const Line& line) {
+      for (int row = line.first_row; row < line.first_row + line.rows; ++row) {
+        if (!std::isnan(results.sign.values[row])) continue;
+        const RowOfTerms terms = {call_, line, row - line.first_row, parameters_.weight};
+        deliver(line, row, sum_of_terms({RowOfTerms::at, &terms, call_.axis.total()}), results);
+      }
+    });
+  }
+
+  void deliver(const Line& line, int row, const SignedSum& sum, Results& results) const {
+    if (!parameters_.condenses) {
+      const LogAndSign found = log_and_sign(sum);
+      const bool is_real = found.sign >= 0 || call_.data[Parameters::kSign];
+      results.log.values[row] = is_real ? static_cast<T>(found.log) : kNaN;
+      results.sign.values[row] = static_cast<T>(found.sign);
+      return;
+    }
+    const auto write = [&](Slot slot, double value) {
+      *line[slot].at<double>(row - line.first_row, 0) = value;
+    };
+    const Term lead = unscaled(sum.lead), rest = unscaled(sum.rest);
+    write(Parameters::kPeak, lead.exponent);
+    write(Parameters::kLeadHi, lead.hi);
+    write(Parameters::kLeadLo, lead.lo);
+    write(Parameters::kRestExponent, rest.exponent);
+    write(Parameters::kRest, rest.hi);
+  }
+
+  const Call& call_;
+  const Parameters& parameters_;
+  Exponentials<T, kForLogsumexp> exponentials_;
+};
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,76 @@
+// Where a batch of rows lies in each array.
+#pragma once
+
+#include "tiling/staging.h"
+
+namespace softmax_c {
+namespace {
+
+// Evenly spaced rows. Within their batch they are numbered from `first_row`.
+class Line {
+ public:
+  SC_INLINE Line(const Call& call, const Plan& plan, char* const* origin, int index, int rows)
+      : first_row(index * plan.line_pitch),
+        rows(rows),
+        call_(call),
+        dim_(plan.line_dim),
+        origin_(origin),
+        index_(index) {}
+
+  // An array by row, and by column within the innermost dimension of the axis.
+  SC_INLINE Block operator[](Slot slot) const {
+    const Index offset = index_ ? index_ * call_.rows.stride[dim_ - 1][slot] : 0;
+    return {origin_[slot] + offset, call_.rows.stride[dim_][slot],
+            call_.axis.innermost_stride(slot), rows, 0};
+  }
+
+  const int first_row, rows;
+
+ private:
+  const Call& call_;
+  const int dim_;
+  char* const* const origin_;
+  const int index_;
+};
+
+struct Batch {
+  const Call& call;
+  const Plan& plan;
+  char* const scratch;  // of the thread that took the batch
+  char* origin[kSlots];
+  int lines = 1, line_rows = 0;
+  bool last;  // of the call
+
+  SC_SHARED Batch(const Call& call, const Plan& plan, Index index, char* scratch)
+      : call(call), plan(plan), scratch(scratch), last(index == plan.batches - 1) {
+    std::memcpy(origin, call.data, sizeof origin);
+    if (plan.batches == 1) {
+      lines = plan.lines;
+      line_rows = plan.line_rows;
+      return;
+    }
+    for (int d = call.rows.count - 1; d >= 0; --d) {
+      const Index size = call.rows.size[d], extent = plan.extent(d);
+      Index first = index * extent;
+      if (d > 0) {
+        const Index places = divide_up(size, extent);
+        first = index % places * extent;
+        index /= places;
+      }
+      const int taken = static_cast<int>(std::min(extent, size - first));
+      if (d == plan.line_dim) line_rows = taken;
+      if (d == plan.line_dim - 1) lines = taken;
+      for (int slot = 0; slot < kSlots; ++slot) origin[slot] += first * call.rows.stride[d][slot];
+    }
+  }
+
+  // Counts the idle lanes between lines too.
+  int rows() const { return (lines - 1) * plan.line_pitch + line_rows; }
+  SC_INLINE Line line(int index) const { return Line(call, plan, origin, index, line_rows); }
+  Index row_stride(Slot slot) const { return call.rows.stride[plan.line_dim][slot]; }
+  Index line_stride(Slot slot) const { return call.rows.stride[plan.line_dim - 1][slot]; }
+  Index step(Slot slot) const { return call.axis.innermost_stride(slot); }
+};
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,37 @@
+// A rectangle of an array, which the copies to and from a tile work on.
+#pragma once
+
+#include "simd/vec.h"
+#include "tiling/plan.h"
+
+namespace softmax_c {
+namespace {
+
+// Some rows of an array, and a stretch of each. Strides are in bytes.
+struct Block {
+  char* data;
+  Index row_stride, step;
+  int rows;
+  Index length;
+
+  template <class E>
+  SC_INLINE E* at(Index row, Index column) const {
+    return reinterpret_cast<E*>(data + row * row_stride + column * step);
+  }
+};
+
+enum Direction { kIntoTile, kOutOfTile };
+
+template <class F, int... I>
+SC_INLINE void repeat(F f, std::integer_sequence<int, I...>) {
+  (f(I), ...);
+}
+
+// An unrolled loop, which lets an array of vectors live in registers.
+template <int kCount, class F>
+SC_INLINE void repeat(F f) {
+  repeat(f, std::make_integer_sequence<int, kCount>());
+}
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,220 @@
+#include "tiling/plan.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace softmax_c {
+namespace {
+
+// A search along a row ends in scalar code, so for a search, transposing pays off on longer rows.
+// But ranking a whole row across the lanes takes a time that grows with the square of its length.
+constexpr Index kShortSearchedRow = 128, kShortSearchedColumn = 512;
+// Between its passes, a tile waits for chains of formulas on its rows. So heavy rows along the
+// lanes get a larger tile, from the second-level cache. Strided rows do not, and enough tiles must
+// remain for threads to share.
+constexpr Index kLargeTileBytes = 64 * 1024, kMinLargeTiles = 8;
+// A row longer than this is cut into segments, which threads can share. An operation that keeps its
+// terms leaves a row whole while they fit the second-level cache.
+constexpr Index kWholeRowLength = 128 * 1024, kKeptRowBytes = 1024 * 1024;
+// A segment is long enough that merging its totals costs little.
+constexpr Index kSegmentBytes = 64 * 1024;
+// The same two limits across a strided axis, where a tile has to be many rows wide. Its segments
+// are longer if the array has few rows.
+constexpr Index kWholeColumnLength = 2048;
+constexpr Index kColumnSegmentLength = 128;
+// Across a strided axis, shorter runs than this waste most of what the memory delivers.
+// But a tile of such runs must leave room in the second-level cache.
+constexpr Index kMinRunBytes = 512, kColumnTileBytes = 256 * 1024;
+// Up to this size, a tile of short rows keeps its terms in scratch memory: see Tile::terms.
+constexpr Index kTermsBytes = 32 * 1024;
+// An input this large probably comes from main memory. More lines can be on their way from there to
+// the second-level cache than to the first. Across a strided axis the first is faster all the same.
+constexpr Index kFarBytes = 8 * 1024 * 1024;
+// An output this large would not stay in cache, so fetching its old contents is a waste. Its rows
+// have to be long, since the lines at their ends are fetched anyway.
+constexpr Index kStreamedBytes = 32 * 1024 * 1024, kStreamedRowBytes = 16 * 1024;
+
+// A chunk is long enough that claiming it costs little, and there are enough chunks to balance the
+// threads' loads.
+constexpr Index kMinChunkBytes = 16 * 1024;
+constexpr Index kMaxChunks = 256;
+// This much input makes it worthwhile to hand work to a thread that is already awake.
+constexpr Index kBytesPerThread = 64 * 1024;
+// With less input than this, a call is over before a sleeping thread has joined it.
+constexpr Index kBytesToWake = 2 * 1024 * 1024;
+
+Index round_up(Index a, Index power_of_two) { return (a + power_of_two - 1) & -power_of_two; }
+
+// A strip of up to this many vectors is short: see exponentials/flat_terms.h. A flat pass has to
+// store its terms and find the maxima separately. So it pays off on longer strips if the terms are
+// to be kept anyway, or if no row needs its own maximum. With AVX-512's 32 registers the single
+// loop starts quickly, and takes over much sooner.
+Index longest_short_strip(Tiling tiling, bool across, Index vector_bytes) {
+  if (!are_widest(vector_bytes)) return tiling >= kKeptRows ? kVectorsWorthAligning - 1 : 14;
+  return tiling != kDividedRows ? 3 : across ? 10 : 7;
+}
+
+// Whether neighbouring rows lie closer together than the elements of one row.
+bool interleaved(const Call& call, int dim) {
+  const Index row_stride = std::abs(call.rows.stride[dim][kInput]);
+  return row_stride != 0 && row_stride < std::abs(call.axis.innermost_stride(kInput));
+}
+
+bool is_contiguous(const Call& call, int slot) {
+  return call.axis.innermost_stride(slot) == size_of(call.type[slot]);
+}
+
+// The innermost dimension that fills a good part of a vector, or else the longest.
+int choose_line_dim(const Dims& rows, int lanes) {
+  int longest = rows.count - 1;
+  for (int d = rows.count - 1; d >= 0; --d) {
+    if (2 * rows.size[d] >= lanes) return d;
+    if (rows.size[d] > rows.size[longest]) longest = d;
+  }
+  return longest;
+}
+
+}  // namespace
+
+Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, Tiling tiling,
+           int max_threads) {
+  length = call.axis.total();
+  if (tiling == kKeptRows && !call.data[kOutput]) tiling = kHeavyRows;
+  choose_layout(call, lanes, tiling);
+  size_tiles(call, item_size, lanes, tiling);
+  divide_work(call, item_size, max_threads);
+  place_staging(call, item_size, lanes, can_stream, tiling);
+}
+
+// For contiguous rows the layout follows from their length alone, so that a row's bits do not
+// depend on its batch.
+void Plan::choose_layout(const Call& call, int lanes, Tiling tiling) {
+  line_dim = choose_line_dim(call.rows, lanes);
+  const bool fills_lanes = 4 * call.rows.size[line_dim] >= lanes;
+  const bool is_column = interleaved(call, line_dim) && fills_lanes;
+  if (tiling == kSearchedRows) {
+    across = length <= (is_column ? kShortSearchedColumn : kShortSearchedRow);
+  } else {
+    across = tiling != kElementwise && (length <= longest_short_row(lanes) || is_column);
+  }
+}
+
+void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling) {
+  const Index short_strip = longest_short_strip(tiling, across, lanes * item_size);
+  short_strips = tiling >= kHeavyRows && length <= short_strip * (across ? 1 : lanes);
+  if (across) {
+    segment_length = length;
+    if (length > kWholeColumnLength) {
+      const Index column_bytes = round_up(call.rows.total(), lanes) * item_size;
+      segment_length =
+          std::clamp(kSegmentBytes / column_bytes, kColumnSegmentLength, kWholeColumnLength);
+    }
+  } else if (tiling == kElementwise) {
+    segment_length = std::min(length, kTileBytes / item_size);
+  } else {
+    const bool whole =
+        tiling >= kKeptRows ? length * item_size <= kKeptRowBytes : length <= kWholeRowLength;
+    segment_length = whole ? length : kSegmentBytes / item_size;
+  }
+  segments = divide_up(length, segment_length);
+  segments_per_span = divide_up(segments, kMaxSpans);
+  spans = static_cast<int>(divide_up(segments, segments_per_span));
+
+  const Index row_bytes = segment_length * item_size;
+  // Light rows have a second input, which has to stay in the first-level cache as well.
+  Index tile_bytes = tiling == kLightRows && !across ? kTileBytes / 2 : kTileBytes;
+  if (!across && tiling >= kHeavyRows && is_contiguous(call, kInput)) {
+    const Index wanted = short_strips && call.data[kOutput] ? kTermsBytes : kLargeTileBytes;
+    const Index share = call.rows.total() * row_bytes / kMinLargeTiles;
+    tile_bytes = std::max(tile_bytes, std::min(wanted, share));
+  }
+  Index rows = std::max<Index>(1, tile_bytes / row_bytes);
+  if (interleaved(call, line_dim)) {
+    // These rows are too few to fill a vector. But they share cache lines, so they share a tile.
+    if (!across) rows = std::max<Index>(rows, lanes / 4);
+    const Index run_rows = std::min(kMinRunBytes / item_size, kColumnTileBytes / row_bytes);
+    if (across) rows = std::max(rows, segments > 1 ? kMaxBatchRows : run_rows);
+    // A flat pass prefetches columns only if the strips are a multiple of four: see Tile::runs.
+    if (across && rows > 4 * lanes) rows &= -4 * lanes;
+  }
+  if (across || rows >= lanes) rows = std::max<Index>(lanes, rows & -lanes);
+  rows = std::min<Index>(rows, tiling == kSearchedRows && segments > 1 ? 1 : kMaxBatchRows);
+  line_rows = static_cast<int>(std::min(rows, call.rows.size[line_dim]));
+  line_pitch = static_cast<int>(round_up(line_rows, lanes));
+  lines = 1;
+  if (across && line_dim > 0) {
+    lines = static_cast<int>(std::min(rows / line_pitch, call.rows.size[line_dim - 1]));
+  }
+  batches = 1;
+  for (int d = 0; d < call.rows.count; ++d) batches *= divide_up(call.rows.size[d], extent(d));
+}
+
+void Plan::divide_work(const Call& call, int item_size, int max_threads) {
+  const Index batch_bytes = lines * line_rows * length * item_size;
+  const Index bytes = call.rows.total() * length * item_size;
+  batches_per_chunk =
+      std::max(divide_up(batches, kMaxChunks), divide_up(kMinChunkBytes, batch_bytes));
+  chunks = static_cast<int>(divide_up(batches, batches_per_chunk));
+
+  threads = static_cast<int>(std::clamp<Index>(bytes / kBytesPerThread, 1, max_threads));
+  threads_split_rows = spans > chunks && chunks < 4 * threads;
+  threads = std::min(threads, threads_split_rows ? spans : chunks);
+  brief = bytes < kBytesToWake;
+}
+
+void Plan::place_staging(const Call& call, int item_size, int lanes, bool can_stream,
+                         Tiling tiling) {
+  pitch = across ? segment_length * lanes : short_strips ? length : round_up(segment_length, lanes);
+  // Strips that lie a multiple of this apart would compete for the same sets of the cache.
+  if (across && !short_strips && pitch * item_size % 1024 == 0) pitch += kCacheLine / item_size;
+  const Index elements = (across ? lines * line_pitch / lanes : line_rows) * pitch;
+  const Index tile_bytes = round_up(elements * item_size, kCacheLine);
+  const Dims& axis = call.axis;
+  scratch_bytes = tile_bytes;
+  bool converts = false;
+  for (int slot = 0; slot < kSlots; ++slot) {
+    direct[slot] = false;
+    if (!call.data[slot]) continue;
+    flat[slot] = true;
+    for (int d = 1; d < axis.count; ++d) {
+      flat[slot] &= axis.stride[d - 1][slot] == axis.stride[d][slot] * axis.size[d];
+    }
+    const bool same_type = slot == kMask || call.type[slot] == call.compute_type;
+    converts |= !same_type && slot < kFirstRowSlot;
+    direct[slot] = !across && flat[slot] && same_type && is_contiguous(call, slot);
+    if (slot == kInput || slot == kOutput) {
+      staging[slot] = 0;  // shared: every pass reads an element before it writes it
+    } else if (!direct[slot] && slot < kFirstRowSlot) {
+      staging[slot] = scratch_bytes;
+      scratch_bytes += slot == kMask ? round_up(elements, kCacheLine) : tile_bytes;
+    }
+  }
+  spare = scratch_bytes;
+  if (short_strips || (across && converts)) scratch_bytes += tile_bytes;
+  // With the widest vectors, evaluating exp again takes less time than rereading the output.
+  const bool keeps_segments = segments > 1 && tiling >= kKeptRows &&
+                              !are_widest(lanes * item_size) && line_rows == 1 && direct[kInput] &&
+                              direct[kOutput] && call.data[kInput] != call.data[kOutput] &&
+                              !call.data[kMask];
+  const Index bytes = call.rows.total() * length * item_size;
+  streams = can_stream && tiling != kElementwise && !keeps_segments && call.output_is_cold &&
+            direct[kOutput] && segment_length * item_size >= kStreamedRowBytes &&
+            bytes >= kStreamedBytes;
+  const bool is_far = bytes >= kFarBytes && can_outrun_memory(lanes);
+  prefetch_level = is_far && !interleaved(call, line_dim) ? kSecondLevel : kFirstLevel;
+  // Up to this length, some operation takes a flat pass, which is fastest in scratch memory.
+  const Index longest_flat = longest_short_strip(kDividedRows, false, lanes * item_size) * lanes;
+  terms_in_output = direct[kOutput] && !streams && (segments == 1 || keeps_segments) &&
+                    (tile_bytes > kTermsBytes || length > longest_flat);
+  span_totals = scratch_bytes;
+  if (segments > 1) scratch_bytes += spans * kMaxTotalsBytes;
+  kept_offsets = scratch_bytes;
+  if (keeps_segments) scratch_bytes += round_up(segments * item_size, kCacheLine);
+}
+
+void Plan::add_workspace(Index bytes) {
+  workspace = scratch_bytes;
+  scratch_bytes += round_up(bytes, kCacheLine);
+}
+
+}  // namespace softmax_c

@@ -1,0 +1,111 @@
+// How a call is cut up. Only `threads` and `threads_split_rows` depend on the thread count, and
+// neither changes the order of any arithmetic. docs/internals.md has the figure.
+//
+//   line     neighbouring rows along one dimension
+//   batch    up to kMaxBatchRows rows: one line, or several that are short
+//   segment  a stretch of the axis; most rows are a single one
+//   tile     one segment of one batch: what a pass works on while it is in cache
+//   chunk    consecutive batches, one task for the pool
+//   span     consecutive segments, one task for the pool when threads share a batch
+#pragma once
+
+#include "core/call.h"
+#include "simd/prefetch.h"
+
+namespace softmax_c {
+
+constexpr int kMaxBatchRows = 256;
+constexpr int kMaxSpans = 64;
+constexpr Index kMaxTotalsBytes = 22 * 1024;  // what an operation may keep for a span
+constexpr Index kCacheLine = 64;
+// A tile and its output stay in the first-level cache between passes. No elementwise one is larger.
+constexpr Index kTileBytes = 16 * 1024;
+// A vector that straddles two cache lines takes two accesses. In a row of this many, avoiding that
+// pays for the extra vectors at its ends.
+constexpr Index kVectorsWorthAligning = 32;
+
+// Across a strided axis, a longer tile takes so much of the cache that prefetching the next one
+// would evict it. Its columns are prefetched as they are copied instead.
+constexpr Index kTallColumn = 256;
+
+// Whether vectors of this size are AVX-512's, which also has 32 registers.
+constexpr bool are_widest(Index vector_bytes) { return vector_bytes == 64; }
+
+// A pass with fewer lanes is too slow to outrun main memory, so it gains nothing from prefetching
+// into the second-level cache.
+constexpr bool can_outrun_memory(int lanes) { return lanes >= 8; }
+
+// A search along a row narrows it down to a block of at most this many entries.
+constexpr Index kMaxBlockLength = 1024;
+
+// Up to this length, transposing rows costs less than reducing the lanes of each.
+constexpr Index longest_short_row(int lanes) { return 4 * lanes - 1; }
+
+// What an operation asks of its tiles. The plan compares these, so their order matters.
+enum Tiling {
+  kElementwise,
+  kLightRows,  // its passes read two inputs, faster than the second-level cache supplies them
+  kHeavyRows,  // they are slower, so more rows per tile help: see kLargeTileBytes
+  // The same, and it picks entries by position. Rows that lie across the lanes are then short and
+  // whole, a batch of several segments is a single row, and a segment's length is a multiple of
+  // kMaxBlockLength.
+  kSearchedRows,
+  kKeptRows,     // like kHeavyRows, and it keeps its terms for the output if it has one
+  kDividedRows,  // the same, and it only divides them by their sum
+};
+
+struct Plan {
+  Plan(const Call& call, int item_size, int lanes, bool can_stream, Tiling tiling, int max_threads);
+
+  // Whether a vector holds one element from each of several rows, or a piece of one row.
+  bool across;
+
+  Index length;       // of a row
+  bool short_strips;  // see exponentials/flat_terms.h
+  Index segment_length, segments, segments_per_span;
+  int spans;
+
+  int line_dim;  // of call.rows; the lines of a batch follow each other along the one before it
+  int line_rows, lines;
+  int line_pitch;  // line_rows, in whole vectors
+  Index extent(int dim) const {
+    return dim == line_dim ? line_rows : dim == line_dim - 1 ? lines : 1;
+  }
+  Index batches, batches_per_chunk;
+  int chunks;
+
+  int threads;
+  bool threads_split_rows;  // threads take spans, not chunks
+  bool brief;               // see Job
+
+  // Whether an array's whole row has a single stride.
+  bool flat[kSlots];
+  // Whether passes can work on the array in place. If not, tiles are copied to and from `staging`,
+  // an offset into the thread's scratch memory.
+  bool direct[kSlots];
+  Index staging[kSlots];
+  // Another tile in the scratch memory. Across rows, an array of another type is first converted
+  // into it; and short strips use it for their terms.
+  Index spare;
+  bool streams;  // the output is written past the cache
+  CacheLevel prefetch_level;
+  bool terms_in_output;  // see Tile::terms
+  Index pitch;           // elements from one staged strip to the next
+  Index span_totals;     // another such offset
+  Index kept_offsets;    // another: see Tile::kept_offset
+  Index workspace;       // and another: see Rows::workspace
+  Index scratch_bytes;
+
+  void add_workspace(Index bytes);
+
+ private:
+  void choose_layout(const Call& call, int lanes, Tiling tiling);
+  void size_tiles(const Call& call, int item_size, int lanes, Tiling tiling);
+  void divide_work(const Call& call, int item_size, int max_threads);
+  void place_staging(const Call& call, int item_size, int lanes, bool can_stream, Tiling tiling);
+};
+
+// For positive numbers. The shortcut spares most small calls the cost of a division.
+inline Index divide_up(Index a, Index b) { return a <= b ? 1 : (a - 1) / b + 1; }
+
+}  // namespace softmax_c

@@ -1,0 +1,198 @@
+// A batch of whole rows, as an operation sees it, and the loop that runs an operation on them all.
+#pragma once
+
+#include "tiling/tile.h"
+
+namespace softmax_c {
+namespace {
+
+// How many vectors of rows a formula runs on at once. More would not fit in 16 registers.
+constexpr int kRowChains = kHasWidestVectors ? 4 : 2;
+
+// Calls run(task, worker) for each task.
+template <class Run>
+SC_INLINE void in_parallel(int tasks, int threads, bool brief, const Run& run) {
+  struct Adapter {
+    SC_SHARED static void call(const void* context, int task, int worker) {
+      (*static_cast<const Run*>(context))(task, worker);
+    }
+  };
+  if (tasks == 1) return Adapter::call(&run, 0, 0);
+  run_in_parallel({Adapter::call, &run, tasks, threads, brief});
+}
+
+template <class T>
+class Rows {
+ public:
+  // `scratch` is this thread's. If threads share rows, the other threads' scratch memory follows
+  // it.
+  Rows(const Call& call, const Plan& plan, Index index, char* scratch)
+      : batch_(call, plan, index, scratch), whole_(batch_, 0, scratch) {}
+
+  int count() const { return batch_.rows(); }
+  const Plan& plan() const { return batch_.plan; }
+  // This thread's memory for an operation on kSearchedRows, aligned to a cache line.
+  char* workspace() const { return batch_.scratch + batch_.plan.workspace; }
+
+  // Fills `totals` by gather(Tile, Totals&). Where rows have several segments,
+  // merge(Totals& earlier, const Totals& later) joins theirs, always in the same order.
+  template <class Totals, class Gather, class Merge>
+  void reduce(Totals& totals, const Gather& gather, const Merge& merge) {
+    static_assert(sizeof(Totals) <= kMaxTotalsBytes && std::is_trivially_destructible_v<Totals>);
+    if (whole_.whole()) return gather(whole_, totals);
+    Totals* const spans = reinterpret_cast<Totals*>(batch_.scratch + batch_.plan.span_totals);
+    each_segment([&](Tile<T>& tile, int span, bool first) {
+      if (first) return gather(tile, *new (spans + span) Totals);
+      Totals next;
+      gather(tile, next);
+      merge(spans[span], next);
+    });
+    totals = spans[0];
+    for (int span = 1; span < batch_.plan.spans; ++span) merge(totals, spans[span]);
+  }
+
+  // The same where segments simply add up. for_tile(Tile) returns a function from a Strip to its
+  // Reduced.
+  template <class Record, class ForTile>
+  void reduce(PerGroup<Record>& found, const ForTile& for_tile) {
+    reduce(
+        found, [&](Tile<T>& tile, PerGroup<Record>& part) { tile.reduce(part, for_tile(tile)); },
+        [&](PerGroup<Record>& into, const PerGroup<Record>& part) {
+          each<1>([&](RowGroup<1> group) { into[group] = into[group] + part[group]; });
+        });
+  }
+
+  // Calls visit(Tile) for each segment.
+  template <class Visit>
+  void sweep(const Visit& visit) {
+    if (whole_.whole()) return visit(whole_);
+    each_segment([&](Tile<T>& tile, int, bool) { visit(tile); });
+  }
+
+  // The same on this thread and in order, for the segments that hold the columns [begin, end).
+  template <class Visit>
+  void sweep_in_order(Index begin, Index end, const Visit& visit) {
+    if (whole_.whole()) return visit(whole_);
+    const Index length = batch_.plan.segment_length;
+    for (Index segment = begin / length; segment * length < end; ++segment) {
+      Tile<T> tile(batch_, segment, batch_.scratch);
+      visit(tile);
+    }
+  }
+
+  // Calls visit(RowGroup) over the rows.
+  template <int kChains = kRowChains, class Visit>
+  void each(const Visit& visit) const {
+    each_group<T, kChains>(count(), visit);
+  }
+
+  // Calls visit(Line), for what has to be done a row at a time.
+  template <class Visit>
+  SC_INLINE void each_line(const Visit& visit) const {
+    for (int i = 0; i < batch_.lines; ++i) visit(batch_.line(i));
+  }
+
+  // Reads an array that has a value for each row. read_run() says what E can be. Lanes without a
+  // row keep what they held.
+  template <class E>
+  SC_SHARED void read(Slot slot, PerRow<E>& values) const {
+    each_line([&](const Line& line) {
+      const Block column = line[slot];
+      read_run(batch_.call.type[slot], column.data, column.row_stride,
+               values.values + line.first_row, line.rows);
+    });
+  }
+
+  // Writes such an array, which has a floating type.
+  SC_SHARED void write(Slot slot, const PerRow<T>& values) const {
+    each_line([&](const Line& line) {
+      const Block column = line[slot];
+      write_run(batch_.call.type[slot], column.data, column.row_stride,
+                values.values + line.first_row, line.rows);
+    });
+  }
+
+ private:
+  template <class Visit>
+  void each_segment(const Visit& visit) {
+    const Plan& plan = batch_.plan;
+    const int threads = plan.threads_split_rows ? plan.threads : 1;
+    in_parallel(plan.spans, threads, plan.brief, [&](int span, int worker) {
+      const Index first = span * plan.segments_per_span;
+      const Index end = std::min(first + plan.segments_per_span, plan.segments);
+      for (Index segment = first; segment < end; ++segment) {
+        Tile<T> tile(batch_, segment, batch_.scratch + worker * plan.scratch_bytes);
+        visit(tile, span, segment == first);
+      }
+    });
+  }
+
+  const Batch batch_;
+  Tile<T> whole_;
+};
+
+// The tally of an operation that has no scalar result.
+struct NoTally {
+  void merge(const NoTally&) {}
+};
+
+// Whether a call is one contiguous row of the compute type, with no mask.
+template <class T>
+SC_INLINE bool is_one_run(const Call& call) {
+  const auto fits = [&](Slot slot) {
+    return !call.data[slot] ||
+           (call.type[slot] == kElementTypeOf<T> && (slot == kRowResult || call.axis.size[0] == 1 ||
+                                                     call.axis.stride[0][slot] == sizeof(T)));
+  };
+  return call.rows.count == 1 && call.rows.size[0] == 1 && call.axis.count == 1 &&
+         !call.data[kMask] && fits(kInput) && fits(kOutput) && fits(kRowResult);
+}
+
+template <class Operation, class = void>
+constexpr bool kRunsTinyCalls = false;
+template <class Operation>
+constexpr bool kRunsTinyCalls<Operation, std::void_t<decltype(&Operation::run_tiny)>> = true;
+
+// An operation is a class template on the compute type, with:
+//   Parameters, its struct in the feature's operations.h, and a constructor from (Call,
+//   Parameters); kTiling, which sets the size of its tiles; for kSearchedRows, static Index
+//   workspace_bytes(Plan, Parameters); Tally, which it adds up over the rows, and report(Tally,
+//   Parameters&) unless that is NoTally; void operator()(Rows<T>&, Tally&) const, which handles one
+//   batch; optionally bool run_tiny(Call) const, which does a call that a plan would only slow
+//   down.
+template <class T, template <class> class Operation>
+bool run(const Call& call, typename Operation<T>::Parameters& parameters, int threads) {
+  using Tally = typename Operation<T>::Tally;
+  const Operation<T> operation(call, parameters);
+  if constexpr (kRunsTinyCalls<Operation<T>>) {
+    if (operation.run_tiny(call)) return true;
+  }
+  Plan plan(call, sizeof(T), kLanes<T>, kHasStreams, Operation<T>::kTiling, threads);
+  if constexpr (Operation<T>::kTiling == kSearchedRows) {
+    plan.add_workspace(Operation<T>::workspace_bytes(plan, parameters));
+  }
+
+  // All memory is claimed before anything is written.
+  const Index scratch_bytes = plan.threads * plan.scratch_bytes;
+  Scratch memory(static_cast<std::size_t>(scratch_bytes) + plan.chunks * sizeof(Tally));
+  char* const scratch = memory.data();
+  if (!scratch) return false;
+  Tally* const tallies = reinterpret_cast<Tally*>(scratch + scratch_bytes);
+
+  const int chunk_threads = plan.threads_split_rows ? 1 : plan.threads;
+  in_parallel(plan.chunks, chunk_threads, plan.brief, [&](int chunk, int worker) {
+    Tally& tally = *new (tallies + chunk) Tally;
+    const Index first = chunk * plan.batches_per_chunk;
+    const Index end = std::min(first + plan.batches_per_chunk, plan.batches);
+    for (Index batch = first; batch < end; ++batch) {
+      Rows<T> rows(call, plan, batch, scratch + worker * plan.scratch_bytes);
+      operation(rows, tally);
+    }
+  });
+  for (int chunk = 1; chunk < plan.chunks; ++chunk) tallies[0].merge(tallies[chunk]);
+  if constexpr (!std::is_same_v<Tally, NoTally>) operation.report(tallies[0], parameters);
+  return true;
+}
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,223 @@
+// Copies between an array's own layout and a tile's, so that passes see contiguous vectors only.
+#pragma once
+
+#include "tiling/convert.h"
+#include "tiling/transpose.h"
+
+namespace softmax_c {
+namespace {
+
+// Here and below, the array holds elements of type A, and the tile holds them as E.
+template <Direction kDirection, class A, class E>
+SC_INLINE void move_one(E& staged, A& element) {
+  if constexpr (kDirection == kIntoTile) {
+    staged = element;
+  } else {
+    element = static_cast<A>(staged);
+  }
+}
+
+// Row by row: the tile holds each row contiguously.
+template <Direction kDirection, class A, class E>
+SC_PASS void move_along(const Block& given, E* tile, Index pitch) {
+  const Block block = given;
+  constexpr Index kSize = sizeof(A), kTooShortForVectors = 8;
+  if (block.length < kTooShortForVectors) {
+    for (Index i = 0; i < block.length; ++i) {
+      for (Index row = 0; row < block.rows; ++row)
+        move_one<kDirection>(tile[row * pitch + i], *block.at<A>(row, i));
+    }
+    return;
+  }
+  for (int row = 0; row < block.rows; ++row, tile += pitch) {
+    A* const first = block.at<A>(row, 0);
+    const auto move_row = [&](Index stride) {
+      for (Index i = 0; i < block.length; ++i) move_one<kDirection>(tile[i], first[i * stride]);
+    };
+    // The compiler vectorises each of the constant strides.
+    if (block.step == kSize) {
+      move_row(1);
+    } else if (block.step == -kSize) {
+      move_row(-1);
+    } else if (kDirection == kIntoTile && block.step == 0) {
+      move_row(0);
+    } else if (block.step == 2 * kSize) {
+      move_row(2);
+    } else {
+      move_row(block.step / kSize);
+    }
+  }
+}
+
+template <Direction kDirection, class T>
+SC_INLINE void copy_vector(T* staged, T* run) {
+  kDirection == kIntoTile ? Vec<T>::load(run).store(staged) : Vec<T>::load(staged).store(run);
+}
+
+// Neighbouring rows are contiguous, so each column is copied without a transposition.
+template <Direction kDirection, class T>
+SC_PASS void copy_columns(const Block& given, T* tile, Index pitch) {
+  const Block block = given;
+  constexpr int W = kLanes<T>;
+  // Stores wait for their lines in order, so those are always prefetched.
+  const bool is_tall = block.length > kTallColumn;
+  const Index ahead = is_tall ? 16 : kDirection == kOutOfTile ? 8 : block.length;
+  const int whole = block.rows / W, rest = block.rows % W;
+  if (whole <= 2 && rest == 0) {  // so few strips that the loop over them is better outside
+    for (int strip = 0; strip < whole; ++strip, tile += pitch) {
+      for (Index column = 0; column < block.length; ++column) {
+        T *const run = block.at<T>(strip * W, column), *const staged = tile + column * W;
+        copy_vector<kDirection>(staged, run);
+      }
+    }
+    return;
+  }
+  for (Index column = 0; column < block.length; ++column) {
+    T* run = block.at<T>(0, column);
+    T* staged = tile + column * W;
+    if (column + ahead < block.length) {
+      const char* const later = block.at<char>(0, column + ahead);
+      for (Index i = 0; i < block.rows * Index{sizeof(T)}; i += kCacheLine)
+        prefetch<kFirstLevel>(later + i);
+    }
+    for (int strip = 0; strip < whole; ++strip, run += W, staged += pitch) {
+      copy_vector<kDirection>(staged, run);
+    }
+    if (rest == 0) continue;
+    if constexpr (kDirection == kIntoTile) {
+      Simd<T>::store(staged, Simd<T>::load_first(run, rest));
+    } else {
+      Simd<T>::store_first(run, Simd<T>::load(staged), rest);
+    }
+  }
+}
+
+// Any strides, an element at a time.
+template <Direction kDirection, int W, class A, class E>
+SC_PASS void gather_columns(const Block& given, E* tile, Index pitch) {
+  const Block block = given;
+  const Index stride = block.row_stride / Index{sizeof(A)};
+  if (block.rows == 1) {  // a small call, for which the loops below would be most of the work
+    for (Index column = 0; column < block.length; ++column, tile += W) {
+      move_one<kDirection>(*tile, *block.at<A>(0, column));
+      if (kDirection == kIntoTile) repeat<W>([tile, filler = *tile](int i) { tile[i] = filler; });
+    }
+    return;
+  }
+  for (int row = 0; row < block.rows; row += W, tile += pitch) {
+    const int lanes = std::min(W, block.rows - row);
+    for (Index column = 0; column < block.length; ++column) {
+      A* const first = block.at<A>(row, column);
+      E* const staged = tile + column * W;
+      if (kDirection == kIntoTile && (stride == 0 || lanes < W)) {
+        const E filler = *first;  // lanes without a row get a harmless value too
+        for (int i = 0; i < W; ++i) staged[i] = filler;
+        if (stride == 0) continue;
+      }
+      if (lanes < W) {
+        for (int i = 0; i < lanes; ++i) move_one<kDirection>(staged[i], first[i * stride]);
+      } else if (kDirection == kIntoTile && stride == 1) {
+        for (int i = 0; i < W; ++i) staged[i] = first[i];
+      } else {
+        repeat<W>([&](int i) { move_one<kDirection>(staged[i], first[i * stride]); });
+      }
+    }
+  }
+}
+
+template <class T>
+SC_PASS void reverse_columns(const Block& block, T* tile, Index pitch) {
+  constexpr int W = kLanes<T>;
+  for (int row = 0, rows = block.rows; row < rows; row += W, tile += pitch) {
+    for (T *front = tile, *back = tile + (block.length - 1) * W; front < back;
+         front += W, back -= W) {
+      const Vec<T> first = Vec<T>::load(front);
+      Vec<T>::load(back).store(front);
+      first.store(back);
+    }
+  }
+}
+
+// Across the lanes: the tile holds strips of kLanes rows, each with a vector for every column.
+template <Direction kDirection, class T, class A, class E>
+void move_across(const Block& block, E* tile, Index pitch) {
+  constexpr int W = kLanes<T>;
+  if constexpr (std::is_same_v<T, A>) {
+    constexpr Index kSize = sizeof(T);
+    if (block.row_stride == kSize) return copy_columns<kDirection>(block, tile, pitch);
+    if (block.step == kSize && block.row_stride != 0 && block.rows > 1) {
+      return transpose_rows<kDirection>(block, tile, pitch);
+    }
+    if (kDirection == kIntoTile && block.step == -kSize && block.rows > 1) {
+      const Block forward = {block.at<char>(0, block.length - 1), block.row_stride, kSize,
+                             block.rows, block.length};
+      move_across<kDirection, T, A>(forward, tile, pitch);
+      return reverse_columns(block, tile, pitch);
+    }
+  }
+  gather_columns<kDirection, W, A>(block, tile, pitch);
+}
+
+// Copies between contiguous `values` and `count` elements of any type that lie `step` bytes apart.
+template <Direction kDirection, class T>
+SC_INLINE void move_run(ElementType type, char* elements, Index step, T* values, Index count) {
+  if constexpr (kDirection == kIntoTile) {
+    read_run(type, elements, step, values, count);
+  } else {
+    write_run(type, elements, step, values, count);
+  }
+}
+
+// Reads an array that is broadcast along its rows or across them, and converts each value once.
+template <class T>
+SC_SHARED void convert_broadcast(ElementType type, const Block& block, T* tile, Index pitch) {
+  constexpr int kRows = 64;
+  const Index length = block.length;
+  if (block.step != 0) {
+    read_run(type, block.data, block.step, tile, length);
+    for (int row = 1; row < block.rows; ++row) std::copy_n(tile, length, tile + row * pitch);
+    return;
+  }
+  T values[kRows];
+  for (int first = 0; first < block.rows; first += kRows) {
+    const int count = std::min(kRows, block.rows - first);
+    read_run(type, block.at<char>(first, 0), block.row_stride, values, count);
+    for (int i = 0; i < count; ++i) std::fill_n(tile + (first + i) * pitch, length, values[i]);
+  }
+}
+
+// move_along() for an array of another type than the tile's.
+template <Direction kDirection, class T>
+SC_SHARED void convert_along(ElementType type, const Block& block, T* tile, Index pitch) {
+  if (kDirection == kIntoTile && (block.step == 0 || block.row_stride == 0)) {
+    return convert_broadcast(type, block, tile, pitch);
+  }
+  if (pitch == block.length && block.row_stride == block.length * block.step) {
+    return move_run<kDirection>(type, block.data, block.step, tile, block.rows * block.length);
+  }
+  for (int row = 0; row < block.rows; ++row) {
+    move_run<kDirection>(type, block.at<char>(row, 0), block.step, tile + row * pitch,
+                         block.length);
+  }
+}
+
+// move_across() for such an array. It passes through `converted`, in the order of its own memory.
+template <Direction kDirection, class T>
+SC_SHARED void convert_across(ElementType type, const Block& block, T* converted, T* tile,
+                              Index pitch) {
+  constexpr Index kSize = sizeof(T);
+  char* const data = reinterpret_cast<char*>(converted);
+  Block runs = block, copy = {data, block.length * kSize, kSize, block.rows, block.length};
+  if (block.rows > 1 && std::abs(block.row_stride) < std::abs(block.step)) {
+    runs = {block.data, block.step, block.row_stride, static_cast<int>(block.length), block.rows};
+    copy = {data, kSize, block.rows * kSize, block.rows, block.length};
+  }
+  if constexpr (kDirection == kIntoTile)
+    convert_along<kDirection>(type, runs, converted, runs.length);
+  move_across<kDirection, T, T>(copy, tile, pitch);
+  if constexpr (kDirection == kOutOfTile)
+    convert_along<kDirection>(type, runs, converted, runs.length);
+}
+
+}  // namespace
+}  // namespace softmax_c

@@ -1,0 +1,265 @@
+// The innermost loops. A strip is a run of contiguous vectors: either one row, or several rows with
+// one row per lane. A kernel's formula is the same for both.
+#pragma once
+
+#include "math/two_part.h"
+#include "tiling/plan.h"
+
+namespace softmax_c {
+namespace {
+
+// The portable code serves few machines, and is kept small: most of its loops take one vector at
+// a time.
+constexpr bool kPrefersSmallCode = !kHasFma;
+constexpr bool kHasWidestVectors = are_widest(sizeof(Vec<float>));
+
+// N vectors of a batch's rows, one row per lane.
+template <int N>
+struct RowGroup {
+  Index first;
+};
+
+// One value for each row of a batch.
+template <class T>
+struct PerRow {
+  alignas(kCacheLine) T values[kMaxBatchRows];
+
+  template <int N>
+  SC_INLINE Vec<T, N> get(RowGroup<N> rows) const {
+    return Vec<T, N>::load(values + rows.first);
+  }
+  template <int N>
+  SC_INLINE void set(RowGroup<N> rows, const Vec<T, N>& v) {
+    v.store(values + rows.first);
+  }
+};
+
+template <class T>
+struct TwoPartPerRow {
+  PerRow<T> hi, lo;
+
+  template <int N>
+  SC_INLINE TwoPart<T, N> get(RowGroup<N> rows) const {
+    return {hi.get(rows), lo.get(rows)};
+  }
+  template <int N>
+  SC_INLINE void set(RowGroup<N> rows, const TwoPart<T, N>& w) {
+    hi.set(rows, w.hi);
+    lo.set(rows, w.lo);
+  }
+};
+
+// Calls visit(RowGroup) over `count` rows. Formulas for a row are long chains, so they gain most
+// from running side by side.
+template <class T, int kChains, class Visit>
+SC_PASS void each_group(int count, const Visit& given) {
+  const Visit visit = given;
+  Index row = 0;
+  if constexpr (kChains > 1 && !kPrefersSmallCode) {
+    for (; row + (kChains - 1) * kLanes<T> < count; row += kChains * kLanes<T>) {
+      visit(RowGroup<kChains>{row});
+    }
+  }
+  for (; row < count; row += kLanes<T>) visit(RowGroup<1>{row});
+}
+
+// Where an array's strips lie. `first` is null if the call has no such array.
+template <class E>
+struct Strips {
+  E* first;
+  Index pitch;
+};
+
+// Addresses to prefetch as a pass goes. They are integers because they may lie outside any array.
+struct Lookahead {
+  std::uintptr_t first, strip_stride;
+  std::uintptr_t vector_stride;  // across rows; along one, vectors are taken to be contiguous
+  CacheLevel level;
+
+  // For a pass over Tile::runs(), each of which stands for a column.
+  Lookahead by_runs() const { return {first, vector_stride, 0, level}; }
+};
+
+// A place in a strip: N vectors. If kPartial, only the first `lanes` of the last one belong to it.
+template <class T, int N, bool kPartial = false>
+struct At {
+  static constexpr int W = kLanes<T>, kWhole = N - kPartial, kVectors = N;
+  Index index;
+  int lanes;
+
+  SC_INLINE Vec<T, N> load(const T* strip) const {
+    Vec<T, N> v;
+    SC_UNROLL(i, kWhole, v.part[i] = Simd<T>::load(strip + index + i * W));
+    if constexpr (kPartial) v.part[kWhole] = Simd<T>::load_first(strip + index + kWhole * W, lanes);
+    return v;
+  }
+
+  // For an array that the call may lack.
+  SC_INLINE Vec<T, N> load_or(const T* strip, T absent) const {
+    return strip ? load(strip) : Vec<T, N>(absent);
+  }
+
+  SC_INLINE void store(T* strip, const Vec<T, N>& v) const {
+    SC_UNROLL(i, kWhole, Simd<T>::store(strip + index + i * W, v.part[i]));
+    if constexpr (kPartial) Simd<T>::store_first(strip + index + kWhole * W, v.part[kWhole], lanes);
+  }
+
+  SC_INLINE Mask<T, N> load_flags(const std::uint8_t* strip) const {
+    Mask<T, N> mask;
+    SC_UNROLL(i, kWhole, mask.part[i] = Simd<T>::load_flags(strip + index + i * W));
+    if constexpr (kPartial) {
+      mask.part[kWhole] = Simd<T>::load_first_flags(strip + index + kWhole * W, lanes);
+    }
+    return mask;
+  }
+
+  // `v`, with `filler` in the lanes that lie beyond the strip.
+  SC_INLINE Vec<T, N> padded(Vec<T, N> v, [[maybe_unused]] const Vec<T>& filler) const {
+    if constexpr (kPartial) {
+      v.part[kWhole] = Simd<T>::select(Simd<T>::first(lanes), v.part[kWhole], filler.part[0]);
+    }
+    return v;
+  }
+};
+
+template <class T, bool kAcross>
+struct Strip {
+  static constexpr int W = kLanes<T>;
+  Index index;
+  Index length;  // in elements
+
+  template <class E>
+  SC_INLINE E* of(const Strips<E>& strips) const {
+    return strips.first + index * strips.pitch;
+  }
+  // For each lane, the value of its row.
+  SC_INLINE Vec<T> of(const PerRow<T>& rows) const {
+    return kAcross ? Vec<T>::load(rows.values + index * W) : Vec<T>(rows.values[index]);
+  }
+  SC_INLINE TwoPart<T> of(const TwoPartPerRow<T>& rows) const { return {of(rows.hi), of(rows.lo)}; }
+
+  template <class At>
+  SC_INLINE void prefetch(const Lookahead& ahead, const At& at) const {
+    const std::uintptr_t stride = kAcross ? ahead.vector_stride : sizeof(Vec<T>);
+    const std::uintptr_t done = static_cast<std::uintptr_t>(at.index);
+    const std::uintptr_t first = start_of(ahead) + (kAcross ? done / W * stride : done * sizeof(T));
+    constexpr int kStep = kAcross ? 1 : kCacheLine / sizeof(Vec<T>);
+    constexpr int kLines = (At::kVectors + kStep - 1) / kStep;
+    const auto line = [=](int i) {
+      return reinterpret_cast<const void*>(first + i * kStep * stride);
+    };
+    if (!can_outrun_memory(W) || ahead.level == kFirstLevel) {
+      SC_UNROLL(i, kLines, softmax_c::prefetch<kFirstLevel>(line(i)));
+    } else {
+      SC_UNROLL(i, kLines, softmax_c::prefetch<kSecondLevel>(line(i)));
+    }
+  }
+
+  // Prefetches a mask. Across rows that does not help, since staging the mask is what takes the
+  // time.
+  template <class At>
+  SC_INLINE void prefetch_bytes([[maybe_unused]] const Lookahead& ahead,
+                                [[maybe_unused]] const At& at) const {
+    if constexpr (!kAcross)
+      softmax_c::prefetch<kFirstLevel>(
+          reinterpret_cast<const void*>(start_of(ahead) + static_cast<std::uintptr_t>(at.index)));
+  }
+
+  SC_INLINE At<T, 1, !kAcross> first_vector() const {
+    return {0, kAcross ? W : static_cast<int>(std::min<Index>(W, length))};
+  }
+
+  // Calls visit(At) from element i on: kChains vectors at a time, then once for what remains.
+  template <int kChains = 4, class Visit>
+  SC_INLINE void each(Visit visit, Index i = 0) const {
+    // The remainder is computed before the loop. It is the same for all strips, so the compiler can
+    // compute it once.
+    const Index end = length - ((length - i) & (kChains * W - 1));
+    static_assert((kChains & (kChains - 1)) == 0);
+    for (; i < end; i += kChains * W) visit(At<T, kChains>{i, 0});
+    if (end < length) visit_rest<kAcross ? kChains - 1 : kChains>(visit, end);
+  }
+
+  // The same in less code, for strips so long that the end does not matter.
+  template <int kChains = 4, class Visit>
+  SC_INLINE void each_long(Visit visit) const {
+    constexpr int N = kPrefersSmallCode ? 1 : kChains;
+    Index i = 0;
+    for (; i + N * W <= length; i += N * W) visit(At<T, N>{i, 0});
+    if constexpr (N == 1 && kAcross) return;
+    for (; i < length; i += W) {
+      visit(At<T, 1, !kAcross>{i, static_cast<int>(std::min<Index>(W, length - i))});
+    }
+  }
+
+  // The same for a visit that may see an element twice. It needs no partial vector, and can follow
+  // the alignment of `array`.
+  template <class Visit>
+  SC_INLINE void each_overlapping(const T* array, Visit visit) const {
+    if (!kAcross && length < W) return visit(At<T, 1, true>{0, static_cast<int>(length)});
+    Index i = 0;
+    if (!kAcross && length >= kVectorsWorthAligning * W) {
+      visit(At<T, 1>{0, 0});
+      i = first_aligned(array) % W;
+    }
+    for (; i + 4 * W <= length; i += 4 * W) visit(At<T, 4>{i, 0});
+    for (; i < length; i += W) visit(At<T, 1>{std::min(i, length - W), 0});
+  }
+
+  // Stores formula(At) over the whole strip. The formula may read what it replaces. In a long row,
+  // all but the ends are aligned vectors, and `past_cache` streams those.
+  template <int kChains, class Formula>
+  SC_INLINE void write(T* output, [[maybe_unused]] bool past_cache, const Formula& formula) const {
+    const auto store = [&](auto at) { at.store(output, formula(at)); };
+    if constexpr (kAcross || kPrefersSmallCode) {
+      each_long<kChains>(store);
+    } else if (length < W) {
+      store(At<T, 1, true>{0, static_cast<int>(length)});
+    } else {
+      // The ends overlap their neighbours, so they are computed first and stored last.
+      const Vec<T> last = formula(At<T, 1>{length - W, 0});
+      const Index skipped = length >= kVectorsWorthAligning * W ? first_aligned(output) % W : 0;
+      const Vec<T> first = skipped ? formula(At<T, 1>{0, 0}) : last;
+      Index i = skipped;
+      for (; i + kChains * W <= length; i += kChains * W) {
+        const auto values = formula(At<T, kChains>{i, 0});
+        if constexpr (kHasStreams) {
+          if (past_cache) {
+            SC_UNROLL(k, kChains, Simd<T>::stream(output + i + k * W, values.part[k]));
+            continue;
+          }
+        }
+        values.store(output + i);
+      }
+      if constexpr (kHasStreams) {
+        if (past_cache) Simd<T>::finish_streams();
+      }
+      for (; i + W < length; i += W) store(At<T, 1>{i, 0});
+      if (skipped) first.store(output);
+      last.store(output + length - W);
+    }
+  }
+
+ private:
+  // The index of the first element that begins a cache line.
+  static SC_INLINE Index first_aligned(const T* array) {
+    const auto address = reinterpret_cast<std::uintptr_t>(array);
+    return static_cast<Index>((0 - address) % kCacheLine / sizeof(T));
+  }
+
+  SC_INLINE std::uintptr_t start_of(const Lookahead& ahead) const {
+    return ahead.first + static_cast<std::uintptr_t>(index) * ahead.strip_stride;
+  }
+
+  template <int kMost, class Visit>
+  SC_INLINE void visit_rest([[maybe_unused]] Visit& visit, [[maybe_unused]] Index i) const {
+    if constexpr (kMost > 0) {
+      const Index lanes = length - i - (kMost - 1) * W;
+      if (kMost > 1 && lanes <= 0) return visit_rest<kMost - 1>(visit, i);
+      visit(At<T, kMost, !kAcross>{i, static_cast<int>(lanes)});
+    }
+  }
+};
+
+}  // namespace
+}  // namespace softmax_c
