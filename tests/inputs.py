@@ -1,8 +1,11 @@
 """Logits that are hard to get right, the layouts they come in, and arguments to go with them."""
 
 import contextlib
+import inspect
 
 import numpy as np
+
+import softmax_c as sc
 
 HALVES = [np.dtype(np.float16)]
 # The accuracy tests also run under emulators, with NumPy and pytest alone.
@@ -14,15 +17,25 @@ FLOATS = [*HALVES, np.dtype(np.float32), np.dtype(np.float64)]
 INTEGERS = [np.dtype(kind + size) for kind in "iu" for size in "1248"]
 ELEMENT_TYPES = [*FLOATS, *INTEGERS, np.dtype(bool)]
 
+SETTINGS = ["get_num_threads", "set_num_threads", "show_config"]
+# Each public function that takes arrays, with its parameters. A new one is here at once.
+PARAMETERS = {
+    name: inspect.signature(getattr(sc, name)).parameters
+    for name in sc.__all__
+    if inspect.isroutine(getattr(sc, name)) and name not in SETTINGS
+}
+ALL_FUNCTIONS = list(PARAMETERS)
+
 SOFTMAX_FAMILY = ["softmax", "log_softmax", "logsumexp", "softmax_and_logsumexp"]
 CROSS_ENTROPY = ["cross_entropy", "cross_entropy_and_grad"]
 BACKWARD = ["softmax_backward", "log_softmax_backward"]
 SIGMOID = ["sigmoid", "log_sigmoid"]
 BINARY = ["binary_cross_entropy", "binary_cross_entropy_and_grad"]
+LINEAR = ["linear_cross_entropy", "linear_cross_entropy_and_grad"]
 ROW_WISE = SOFTMAX_FAMILY + CROSS_ENTROPY + BACKWARD
-FUNCTIONS = ROW_WISE + SIGMOID + BINARY
-WITH_OUT = [name for name in FUNCTIONS if name not in ("logsumexp", CROSS_ENTROPY[0], BINARY[0])]
-WITH_TEMPERATURE = SOFTMAX_FAMILY + CROSS_ENTROPY + BACKWARD
+FUNCTIONS = ROW_WISE + SIGMOID + BINARY  # those that bounds.check can judge
+WITH_OUT = [name for name in FUNCTIONS if "out" in PARAMETERS[name]]
+WITH_TEMPERATURE = [name for name in FUNCTIONS if "temperature" in PARAMETERS[name]]
 
 TEMPERATURES = [1e-6, 1.7e-3, 0.2, 0.7, 3.0, 977.7, 1e6]
 
@@ -176,9 +189,11 @@ def weights(rng, shape, dtype=np.float64):
 
 
 def arguments(name, rng, x, axis=-1):
-    """Valid positional arguments, `x` first, for the public function of this name."""
-    if name in SOFTMAX_FAMILY:
-        return x, axis
+    """Valid positional arguments, `x` first, for the public function of this name.
+
+    The `linear_` functions take the rows of `x` as features, and have as many classes as features,
+    up to 50.
+    """
     if name in CROSS_ENTROPY:
         return x, labels_for(rng, x, axis), axis
     if name in BACKWARD:
@@ -187,7 +202,75 @@ def arguments(name, rng, x, axis=-1):
         return x, np.asarray(np.log(probs) if "log" in name else probs, x.dtype), axis
     if name in BINARY:
         return x, rng.integers(2, size=x.shape).astype(x.dtype)
-    return (x,)
+    if name in LINEAR:
+        features, length = np.moveaxis(x, axis, -1), x.shape[axis]
+        coef = rng.normal(0, length**-0.5, (min(length, 50), length)).astype(x.dtype)
+        return features, coef, rng.integers(len(coef), size=features.shape[:-1])
+    if name == "top_k":
+        return x, min(4, x.shape[axis]), axis
+    if name == "kl_divergence":
+        return x, plain_logits(rng, x.shape, x.dtype), axis
+    return (x, axis) if "axis" in PARAMETERS[name] else (x,)
+
+
+def logits_shape(name, args):
+    """For these positional arguments: the shape of the logits, and the axis of their classes."""
+    if name in LINEAR:
+        return (*args[0].shape[:-1], len(args[1])), -1
+    return args[0].shape, args[-1] if "axis" in PARAMETERS[name] else -1
+
+
+def option_values(name, rng, args):
+    """Valid values for each keyword-only parameter: an ordinary one, then others and the edges."""
+    shape, axis = logits_shape(name, args)
+    classes, dtype = shape[axis], args[0].dtype
+    rows = shape if name in BINARY else tuple(np.delete(shape, axis))
+
+    def scaled_weights(shape):
+        ordinary = rng.uniform(0.5, 2, shape)
+        return [ordinary.astype(np.float32), weights(rng, shape), ordinary * 1e-25, ordinary * 1e25]
+
+    def masks():
+        scattered = rng.random(shape) < 0.7
+        np.moveaxis(scattered, axis, 0)[0] = True
+        return [scattered, rng.random((*shape[:-1], 1)) < 0.7]
+
+    values = {
+        "temperature": lambda: [0.7, 1e-4, 977.7, 1e-30, 1e30, *([0] if name == "sample" else [])],
+        "where": masks,
+        "bias": lambda: [plain_logits(rng, shape[-1], dtype), np.float32(-1e9) * ~masks()[0]],
+        "dtype": lambda: [np.float64, np.float32, np.float16],
+        "out": lambda: [np.zeros(shape, dtype)],
+        "keepdims": lambda: [True],
+        "log": lambda: [True],
+        "top_k": lambda: [3, 1, 50, classes],
+        "top_p": lambda: [0.9, 1e-9, 0.999, 1.0],
+        "min_p": lambda: [0.1, 0.0, 1e-30, 1.0],
+        "size": lambda: [3, (2, 1)],
+        "rng": lambda: [2],
+        "reduction": lambda: ["sum", "none", "mean"],
+        "class_weight": lambda: scaled_weights(classes),
+        "sample_weight": lambda: scaled_weights(rows),
+        "pos_weight": lambda: scaled_weights(shape[-1]),
+        "ignore_index": lambda: [0],
+        "label_smoothing": lambda: [0.1, 1.0],
+        "intercept": lambda: [plain_logits(rng, classes, dtype)],
+        "features_grad": lambda: [True],
+    }
+    return {
+        key: values[key]()
+        for key, parameter in PARAMETERS[name].items()
+        if parameter.kind is parameter.KEYWORD_ONLY
+    }
+
+
+def option_sets(name, rng, args):
+    """No option, each value of each option alone, and the ordinary values of all together."""
+    values = option_values(name, rng, args)
+    seed = {"rng": 1} if "rng" in values else {}
+    alone = [{key: value} for key, choices in values.items() for value in choices]
+    together = {key: choices[0] for key, choices in values.items() if key not in ("out", "dtype")}
+    return [seed | options for options in ({}, *alone, together)]
 
 
 def distribution_calls(x, y, axis=-1, where=None):
