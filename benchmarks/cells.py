@@ -47,7 +47,7 @@ def causal_mask(x: Array) -> Array:
     return np.tri(*x.shape[-2:], dtype=bool)
 
 
-def _mixture(plain: Array) -> Array:
+def mixture(plain: Array) -> Array:
     """Log-likelihoods of points from a mixture of unit Gaussians, under each of its components.
 
     A row's own component is near -23, and the others are hundreds lower. One point in fifty is an
@@ -72,7 +72,7 @@ VARIANTS: dict[str, Callable[[Array], Array]] = {
     "reversed": lambda x: x[..., ::-1],
     "language-model": _language_model,
     "causal": lambda x: np.where(causal_mask(x), x, -np.inf),
-    "mixture": _mixture,
+    "mixture": mixture,
 }
 
 
@@ -133,6 +133,10 @@ def logits(shape: str, dtype: str) -> Array:
     parsed = Shape.parse(shape)
     x: Array = 3 * np.random.default_rng(0).standard_normal(parsed.lengths, np.dtype(dtype))
     return VARIANTS[parsed.variant](x) if parsed.variant else x
+
+
+def function_of(call: str) -> str:
+    return call.partition("(")[0].removeprefix("sc.")
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--errors-json", type=Path, default=results.WORST_ERRORS_PATH)
     args = parser.parse_args()
     measured = results.load(args.json) if args.json.exists() else {}
-    if missing := " ".join(name for name in SECTIONS if name not in measured):
+    if missing := " ".join(name for name in SECTIONS if name not in measured and name != "cliffs"):
         parser.error(
             f"sections are missing; run `python -m benchmarks {missing} --json {args.json}`"
         )

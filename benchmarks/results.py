@@ -9,7 +9,7 @@ import math
 import platform
 import re
 from collections.abc import Iterable
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,11 @@ def describe_machine() -> dict[str, Any]:
         "versions": {
             OURS: sc.__version__,
             "Python": platform.python_version(),
-            **{peer: version(package) for peer, package in PACKAGES.items()},
+            **{
+                peer: version(package)
+                for peer, package in PACKAGES.items()
+                if any(distributions(name=package))
+            },
         },
     }
 

@@ -43,6 +43,7 @@ SECTIONS = {
     "breadth": Section("breadth:breadth", tables.breadth),
     "sampling": Section("sampling:sampling", tables.sampling),
     "programs": Section("programs:programs", tables.programs),
+    "cliffs": Section("cliffs:cliffs", tables.cliffs),
 }
 
 
@@ -50,6 +51,7 @@ def measure(name: str, settings: Settings) -> Rows:
     """Run a section in this process, with a line of progress for each row."""
     rows = []
     for row in resolve_name(f"{__package__}.{SECTIONS[name].source}")(settings):
-        print(tables.progress_line(row), file=sys.stderr, flush=True)
+        if "seconds" in row:
+            print(tables.progress_line(row), file=sys.stderr, flush=True)
         rows.append(row)
     return rows

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from statistics import geometric_mean
 from typing import Any
 
-from .cells import Shape
+from .cells import Shape, function_of
 from .results import (
     BASELINE,
     FIXED_SIZE,
@@ -120,6 +120,8 @@ def progress_line(row: Row) -> str:
     """The ratio, then each contender's time and its worst error in ULP. * is the fastest peer."""
     if "error" in row:
         return f"{describe(row)}: {row['error']}"
+    if "factor" in row:
+        return f"{row['isa']} {describe(row)} {row['change']}: {factor(row['factor'])}"
     errors, (value, fastest) = row.get("ulp", {}), ratio(row)
     timings = "  ".join(
         f"{'*' * (name == fastest)}{name} {duration(seconds)}"
@@ -268,6 +270,17 @@ def programs(rows: Rows) -> str:
         | {name: duration(seconds) for name, seconds in row["seconds"].items()}
         | {"Ratio": marked_ratio(row)}
         for row in rows
+    )
+
+
+def cliffs(rows: Rows) -> str:
+    """Each function's worst cell in each sweep, on any instruction set."""
+    named = [row | {"function": function_of(row["call"])} for row in rows]
+    return markdown(
+        {"sweep": sweep, "factor": factor(worst["factor"])}
+        | {field: worst[field] for field in ("call", "change", "shape", "dtype", "isa")}
+        for (sweep, _), members in grouped(named, "sweep", "function").items()
+        for worst in [max(members, key=lambda row: row["factor"])]
     )
 
 
