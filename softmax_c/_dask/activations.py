@@ -1,14 +1,14 @@
-"""The softmax family and the sigmoids."""
+"""softmax, log_softmax and logsumexp, whose rows may stay split across chunks."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .. import _softmax
 from .. import _softmax_c_kernel as kernel
-from .._inputs.arrays import FLOAT32, FLOAT64, Array, Axis, DType
+from .._inputs.arrays import FLOAT32, FLOAT64, Array, Axis, DType, is_dask
 from . import checks
 from .graphs import Axes, Grid, Lazy, Operand
 
@@ -43,8 +43,8 @@ class Logits:
         return kernel.merge_totals(parts, self.temperature, None)
 
     def normalize_whole(self, log: bool, x: Array, where: Array | None) -> Any:
-        entry = kernel.log_softmax if log else kernel.softmax
-        return entry(x, self.axes, self.temperature, where, self.dtype, None)
+        function = _softmax.log_softmax if log else _softmax.softmax
+        return function(x, self.axes, temperature=self.temperature, where=where, dtype=self.dtype)
 
     def normalize_split(self, log: bool, x: Array, where: Array | None, totals: Array) -> Any:
         return kernel.normalize_chunk(
@@ -52,24 +52,53 @@ class Logits:
         )
 
     def logsumexp_whole(self, keepdims: bool, x: Array, where: Array | None) -> Any:
-        return kernel.logsumexp(x, self.axes, self.temperature, where, self.dtype, keepdims)
+        return _softmax.logsumexp(
+            x, self.axes, temperature=self.temperature, keepdims=keepdims, where=where,
+            dtype=self.dtype,
+        )  # fmt: skip
 
     def logsumexp_split(self, keepdims: bool, parts: list[Array]) -> Any:
         result = kernel.merge_totals(parts, self.temperature, self.dtype)
         return result if keepdims else result.squeeze(self.axes)[()]
 
 
-def _operands(x: Lazy, where: object) -> tuple[Grid, Operand, Operand | None]:
-    grid = Grid(x)
-    return grid, grid.align(checks.numeric(x, "x")), grid.align(checks.mask(where, x, "x"))
+def _add(dtype: DType, x: Any, bias: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return np.add(x, bias, dtype=dtype, casting="unsafe")
+
+
+def _operands(
+    x: Any, axis: Axis, temperature: object, where: object, dtype: object, bias: Any
+) -> tuple[Logits, Grid, Operand, Operand | None]:
+    """The logits' description and grid, their chunks with the bias added, and those of `where`."""
+    x = checks.operand(x, "x")
+    terms = {"x": x} if bias is None else {"x": x, "bias": checks.operand(bias, "bias")}
+    shape = checks.common_shape(_softmax.softmax, terms)
+    live = None if where is None else checks.mask_for_shape(where, shape, "x", "x")
+    grid = Grid(*terms.values(), live, shape=shape)
+    if bias is not None:
+        empty = {name: checks.empty_like(term, (0,)) for name, term in terms.items()}
+        own_dtype = _softmax.softmax(**empty).dtype
+        dtype = own_dtype if dtype is None else dtype
+        sum_dtype = FLOAT64 if own_dtype == FLOAT64 else FLOAT32
+        x = grid.map(partial(_add, sum_dtype), *map(grid.align, terms.values()), dtype=sum_dtype)
+    elif not is_dask(x):
+        x = grid.from_numpy(x, tuple(grid.chunks))
+    return Logits(x, axis, temperature, dtype), grid, grid.align(x), grid.align(live)
 
 
 def _normalize(
-    log: bool, x: Lazy, axis: Axis, temperature: object, where: object, dtype: object, out: object
+    log: bool,
+    x: Any,
+    axis: Axis,
+    temperature: object,
+    where: object,
+    dtype: object,
+    out: object,
+    bias: Any = None,
 ) -> Lazy:
     checks.refuse_out(out)
-    logits = Logits(x, axis, temperature, dtype)
-    grid, chunks, live = _operands(x, where)
+    logits, grid, chunks, live = _operands(x, axis, temperature, where, dtype, bias)
     if not grid.splits(logits.axes):
         task = partial(logits.normalize_whole, log)
         return grid.map(task, chunks, live, dtype=logits.dtype, whole=logits.axes)
@@ -82,10 +111,16 @@ log_softmax = partial(_normalize, True)
 
 
 def logsumexp(
-    x: Lazy, axis: Axis, temperature: object, where: object, dtype: object, keepdims: bool
+    x: Any,
+    axis: Axis,
+    temperature: object,
+    where: object,
+    dtype: object,
+    keepdims: bool,
+    bias: Any = None,
 ) -> Lazy:
-    logits = Logits(x, axis, temperature, dtype)
-    grid, chunks, live = _operands(x, where)
+    logits, grid, chunks, live = _operands(x, axis, temperature, where, dtype, bias)
+    keepdims = bool(keepdims)
     length, like = 1 if keepdims else None, np.empty(0, logits.dtype)
     if not grid.splits(logits.axes):
         task = partial(logits.logsumexp_whole, keepdims)
@@ -93,13 +128,3 @@ def logsumexp(
     parts = logits.chunk_totals(grid, chunks, live)
     finish = partial(logits.logsumexp_split, keepdims)
     return grid.finish(logits.merge, finish, parts, logits.axes, length, like)
-
-
-def _elementwise(entry: Callable[[Array, None], Any], x: Lazy, out: object) -> Lazy:
-    checks.refuse_out(out)
-    dtype, grid = kernel.default_result_dtype(x.dtype, "x"), Grid(x)
-    return grid.map(entry, grid.align(checks.numeric(x, "x")), None, dtype=dtype)
-
-
-sigmoid = partial(_elementwise, kernel.sigmoid)
-log_sigmoid = partial(_elementwise, kernel.log_sigmoid)

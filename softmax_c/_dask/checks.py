@@ -1,28 +1,34 @@
 """Applies the eager checks: to shapes and dtypes at once, to values when a chunk is computed."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import _softmax_c_kernel as kernel
-from .._inputs.arrays import Array, as_array, floats_from_objects, is_dask
-from .graphs import Lazy
+from .._inputs.arrays import Array, as_array, floats_from_objects, is_dask, is_masked
+from .._inputs.errors import Shape
+from .graphs import Lazy, Task
 
 Check = Callable[[Array], Array]
+
+
+def refuse_unknown_shape(shape: Shape, name: str) -> None:
+    if any(map(math.isnan, shape)):
+        raise ValueError(
+            f"{name} has shape {shape}, so it cannot be lined up with the other arguments; "
+            f"call {name}.compute_chunk_sizes() first"
+        )
 
 
 def sized(value: Any, name: str, keep_mask: bool = False) -> Any:
     """A Dask array whose shape is known, or else an ndarray."""
     if not is_dask(value):
         return as_array(value, name, keep_mask)
-    if any(map(math.isnan, value.shape)):
-        raise ValueError(
-            f"{name} has shape {value.shape}, so it cannot be lined up with the other arguments; "
-            f"call {name}.compute_chunk_sizes() first"
-        )
+    refuse_unknown_shape(value.shape, name)
     return value
 
 
@@ -48,10 +54,24 @@ def checked(value: Any, check: Check) -> Any:
 
 
 def numeric(x: Any, name: str) -> Any:
-    """`x`, unless it is a Dask array of Python objects, which become floats."""
-    if not is_dask(x) or x.dtype.kind != "O":
+    """`x`, unless it holds Python objects, which become floats."""
+    if x.dtype.kind != "O" or is_masked(x):
         return x
     return checked(x, partial(floats_from_objects, name=name))
+
+
+def operand(value: Any, name: str) -> Any:
+    """An array of numbers. A Python number stays one, since it does not widen the result."""
+    if type(value) in (int, float):
+        return value
+    return numeric(value if is_dask(value) else as_array(value, name, keep_mask=True), name)
+
+
+def empty_like(value: Any, shape: Shape) -> Any:
+    """An operand of the same kind and dtype in a shape without elements."""
+    if is_dask(value):
+        return np.empty(shape, value.dtype)
+    return np.empty_like(value, shape=shape) if isinstance(value, np.ndarray) else value
 
 
 def _stand_in(array: Any) -> Any:
@@ -59,17 +79,37 @@ def _stand_in(array: Any) -> Any:
     return np.broadcast_to(np.zeros((), array.dtype), array.shape) if is_dask(array) else array
 
 
-def broadcasts(array: Any, name: str, shape: tuple[int, ...], whose: str) -> None:
-    kernel.check_shape_broadcasts(_stand_in(array), name, np.broadcast_to(0, shape), whose)
+def common_shape(function: Task, operands: Mapping[str, Any]) -> Shape:
+    """The shape that these arguments of `function` broadcast to. A lone one's may be unknown."""
+    shapes: dict[str, Shape] = {name: getattr(v, "shape", ()) for name, v in operands.items()}
+    if len(shapes) == 1:
+        return shapes.popitem()[1]
+    for name, shape in shapes.items():
+        refuse_unknown_shape(shape, name)
+    with contextlib.suppress(ValueError):
+        return np.broadcast_shapes(*shapes.values())
+    # The function has the words for this, and raises before it reads anything.
+    function(**{name: _stand_in(value) for name, value in operands.items()})
+    raise ValueError(f"the shapes {shapes} do not broadcast against each other")
+
+
+def broadcasts(array: Any, name: str, shape: Shape, whose: str) -> None:
+    refuse_unknown_shape(getattr(array, "shape", ()), name)
+    stand_in = np.asarray(_stand_in(array))
+    kernel.check_shape_broadcasts(stand_in, name, np.broadcast_to(0, shape), whose)
+
+
+def mask_for_shape(where: object, shape: Shape, name: str, whose: str) -> Any:
+    """`where` for the argument `name`, which has this shape."""
+    live = sized(where, "where")
+    refuse_unknown_shape(shape, name)
+    kernel.check_where(_stand_in(live), np.broadcast_to(0, shape), whose)
+    return live
 
 
 def mask(where: object, x: Lazy, name: str, whose: str = "x") -> Any:
     """`where` for the array `x`, or None."""
-    if where is None:
-        return None
-    live = sized(where, "where")
-    kernel.check_where(_stand_in(live), np.broadcast_to(0, sized(x, name, True).shape), whose)
-    return live
+    return None if where is None else mask_for_shape(where, x.shape, name, whose)
 
 
 def refuse_out(out: object) -> None:

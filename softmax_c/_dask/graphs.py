@@ -7,18 +7,19 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._inputs.arrays import Array, DType, is_dask
+from .packing import Packing, Result
 
 Lazy = Any  # A Dask array.
 Axes = tuple[int, ...]
 Task = Callable[..., Any]
 
 _FIELDS = -1  # The label of a leading dimension that holds several values for each row.
+_PACKED = -2  # The label of a last dimension that holds several results.
 _MERGED_AT_ONCE = 16
 
 
@@ -58,38 +59,46 @@ def _merge_within_chunk(merge: Task, axis: int, chunk: Array) -> Any:
     return merge(np.split(chunk, chunk.shape[axis], axis))
 
 
-def _as_record(dtype: DType, function: Task, *chunks: Any) -> Array:
-    parts = function(*chunks)
-    record = np.empty(np.shape(parts[0]), dtype)
-    for name, part in zip(dtype.names or (), parts, strict=True):
-        record[name] = part
-    return record
+def _results_like(like: Any, axes: Axes, length: int | None) -> Result | list[Result]:
+    row_shape = () if length is None else (length,) * len(axes)
+    if isinstance(like, tuple):
+        return [Result(part.dtype, row_shape) for part in like]
+    return Result(like.dtype, row_shape)
 
 
 class Grid:
     """The chunks that all arrays of one call are cut into."""
 
-    def __init__(self, like: Lazy, shape: Sequence[int] | None = None) -> None:
-        """Those of `like`, or of `like` broadcast to `shape`."""
-        self.library = _library(like)
-        self.shape = tuple(like.shape if shape is None else shape)
+    def __init__(self, *arrays: Any, shape: Sequence[int] | None = None) -> None:
+        """For arrays that broadcast to `shape`, which is by default that of the first.
+
+        Each dimension is cut as it is in the largest Dask array that extends along it.
+        """
+        lazy = sorted(filter(is_dask, arrays), key=lambda array: -array.size)
+        self.library = _library(lazy[0])
+        self.shape = tuple(arrays[0].shape if shape is None else shape)
         self.dims = tuple(range(len(self.shape)))
-        given = ((1,),) * (len(self.shape) - like.ndim) + like.chunks
-        # Dask confuses a dimension in the chunks (0, 1, 0) with one that broadcasts.
-        self.chunks = [
-            (size,) if sum(sizes) == 1 else tuple(n for n in sizes if n) or (0,)
-            for size, sizes in zip(self.shape, given, strict=True)
-        ]
         if any(map(math.isnan, self.shape)):  # which rechunk() cannot change
-            self.chunks = list(given)
+            self.chunks = list(lazy[0].chunks)
+            return
+        self.chunks = [(size,) for size in self.shape]
+        for array in reversed(lazy):
+            for d, sizes in enumerate(array.chunks, len(self.shape) - array.ndim):
+                # Dask confuses a dimension in the chunks (0, 1, 0) with one that broadcasts.
+                if sum(sizes) > 1:
+                    self.chunks[d] = tuple(n for n in sizes if n)
 
     def splits(self, axes: Axes) -> bool:
         return any(len(self.chunks[axis]) > 1 for axis in axes)
 
-    def join(self, axis: int) -> None:
-        """Makes the rows along `axis` whole. Chunks get fewer of them, and so keep their size."""
-        growth, self.chunks[axis] = len(self.chunks[axis]), (self.shape[axis],)
-        for d in self.without((axis,)):
+    def join(self, axes: Axes) -> None:
+        """Makes the rows along `axes` whole. Chunks get fewer of them, and so keep their size."""
+        if not self.splits(axes):
+            return
+        growth = math.prod(len(self.chunks[axis]) for axis in axes)
+        for axis in axes:
+            self.chunks[axis] = (self.shape[axis],)
+        for d in self.without(axes):
             largest = max(self.chunks[d])
             if growth > 1 and largest > 1:
                 size = max(1, largest // growth)
@@ -100,6 +109,10 @@ class Grid:
 
     def without(self, axes: Axes) -> Axes:
         return tuple(d for d in self.dims if d not in axes)
+
+    def from_numpy(self, array: Array, chunks: Any) -> Lazy:
+        """A Dask array of the present values. Before 2024.12, Dask would keep `array` itself."""
+        return self.library.from_array(np.array(array, subok=True), chunks)
 
     def align(self, value: Any, dims: Axes | None = None) -> Any:
         """An array that broadcasts to these dimensions, by default all, as an Operand.
@@ -115,7 +128,7 @@ class Grid:
         )
         chunks = tuple((1,) if d is None else self.chunks[d] for d in followed)
         if not is_dask(value):
-            return Operand(self.library.from_array(value, chunks), followed)
+            return Operand(self.from_numpy(value, chunks), followed)
         if _library(value) is not self.library:
             raise TypeError(
                 "the arguments mix arrays of dask.array and of dask_array; make them all with one"
@@ -125,7 +138,7 @@ class Grid:
         return Operand(value, followed)
 
     def for_every_task(self, array: Array) -> Operand:
-        return Operand(self.library.from_array(array, -1), (None,) * array.ndim)
+        return Operand(self.from_numpy(array, -1), (None,) * array.ndim)
 
     def starts(self, axis: int) -> Operand:
         """Where each chunk begins along an axis, as an array of one element."""
@@ -157,34 +170,47 @@ class Grid:
         task = partial(_on_chunks, function)
         return self._blockwise(task, operands, self.dims, dtype, adjust_chunks=sizes or None)
 
-    def _collapsed(self, axes: Axes, length: int | None) -> tuple[Axes, dict[int, int]]:
+    def _row_labels(self, axes: Axes, row_shape: Sequence[int]) -> tuple[Axes, dict[int, int]]:
         """The labels of a result in which `axes` are new or absent, and the new ones' lengths."""
-        if length is None:
+        if not row_shape:
             return self.without(axes), {}
         labels = tuple(d + len(self.dims) if d in axes else d for d in self.dims)
-        return labels, {labels[axis]: length for axis in axes}
+        return labels, {labels[axis]: n for axis, n in zip(axes, row_shape, strict=True)}
+
+    def map_rows(
+        self, function: Task, *operands: Any, axes: Axes, results: Result | list[Result]
+    ) -> Any:
+        """Maps over chunks of whole rows. A list of results gives a tuple of arrays."""
+        return self._by_rows(partial(_on_chunks, function), operands, axes, results)
 
     def reduce(
         self, function: Task, *operands: Any, axes: Axes, length: int | None, like: Any
     ) -> Any:
-        """Maps over chunks of whole rows. In the result, `axes` have this length or are absent.
+        """`map_rows` for a result in which `axes` have this length or are absent.
 
         `like` has the result's dtype. If it is a tuple, so are the results.
         """
-        return self._reduce(partial(_on_chunks, function), operands, axes, length, like)
+        results = _results_like(like, axes, length)
+        return self.map_rows(function, *operands, axes=axes, results=results)
 
-    def _reduce(
-        self, task: Task, operands: Sequence[Any], axes: Axes, length: int | None, like: Any
+    def _by_rows(
+        self, task: Task, operands: Sequence[Any], axes: Axes, results: Result | list[Result]
     ) -> Any:
-        labels, new_axes = self._collapsed(axes, length)
-        if not isinstance(like, tuple):
-            return self._blockwise(task, operands, labels, like.dtype, new_axes=new_axes)
-        dtype = np.dtype([("", part.dtype) for part in like])
-        task = partial(_as_record, dtype, task)
-        records = Operand(self._blockwise(task, operands, labels, dtype, new_axes=new_axes), labels)
+        if isinstance(results, Result):
+            labels, new_axes = self._row_labels(axes, results.row_shape)
+            return self._blockwise(task, operands, labels, results.dtype, new_axes=new_axes)
+        packing, rows = Packing(results, axes), self.without(axes)
+        packed = self._blockwise(
+            partial(packing.pack, task),
+            operands,
+            (*rows, _PACKED),
+            packing.dtype,
+            new_axes={_PACKED: packing.width},
+        )
+        parts = Operand(packed, (*rows, None))
         return tuple(
-            self._blockwise(itemgetter(name), [records], labels, dtype[name])
-            for name in dtype.names or ()
+            self.map_rows(partial(packing.unpack, index), parts, axes=axes, results=result)
+            for index, result in enumerate(results)
         )
 
     def summarize(
@@ -217,7 +243,7 @@ class Grid:
 
     def merge(self, merge: Task, parts: Operand, axes: Axes) -> Operand:
         """The summaries of whole rows. `merge` makes one summary of a list of them."""
-        labels, new_axes = self._collapsed(axes, 1)
+        labels, new_axes = self._row_labels(axes, (1,) * len(axes))
         merged = self._blockwise(
             partial(_on_all_chunks, merge),
             [self._few(merge, parts, axes)],
@@ -232,4 +258,5 @@ class Grid:
     ) -> Any:
         """As `reduce`, where `finish` makes the result of a list of summaries."""
         few = self._few(merge, parts, axes)
-        return self._reduce(partial(_on_all_chunks, finish), [few], axes, length, like)
+        results = _results_like(like, axes, length)
+        return self._by_rows(partial(_on_all_chunks, finish), [few], axes, results)

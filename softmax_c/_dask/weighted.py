@@ -39,22 +39,17 @@ def _finish(options: tuple[Axes, bool, bool], dtype: DType, parts: list[Array]) 
     return kernel.weighted_logsumexp(a, summed, b, False, return_sign, dtype)
 
 
-def _as_terms(value: Any, name: str) -> Any:
-    """A Python number stays one, since it does not widen the result."""
-    if type(value) in (int, float):
-        return value
-    return checks.numeric(checks.sized(value, name, keep_mask=True), name)
-
-
 def weighted_logsumexp(a: Any, axis: Axis, b: Any, keepdims: bool, return_sign: bool) -> Any:
-    a, b = _as_terms(a, "a"), _as_terms(b, "b")
+    a, b = checks.operand(a, "a"), checks.operand(b, "b")
+    keepdims, return_sign = bool(keepdims), bool(return_sign)
     stand_ins = (np.zeros(1, v.dtype) if hasattr(v, "dtype") else v for v in (a, b))
     like = _whole(((0,), False, return_sign), *stand_ins)
-    shape = kernel.check_shapes_broadcast(getattr(a, "shape", ()), getattr(b, "shape", ()))
-    axes = kernel.check_axes(axis, len(shape))
+    weigh = partial(_whole, ((), False, False))
     # As in SciPy, a scalar counts as one entry of a row.
+    shape = checks.common_shape(weigh, {"a": a, "b": b}) or (1,)
+    axes = kernel.check_axes(axis, len(shape))
     a, b = (v[None] if is_dask(v) and not v.ndim else v for v in (a, b))
-    grid = Grid(max(filter(is_dask, (a, b)), key=lambda array: array.size), shape)
+    grid = Grid(a, b, shape=shape)
 
     operands = grid.align(a), grid.align(b)
     options, length = (axes, keepdims, return_sign), 1 if keepdims else None

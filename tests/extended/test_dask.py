@@ -13,7 +13,7 @@ import pytest
 import scipy.special
 from bounds import assert_meets, expect, result_dtype
 from distributed import Client, LocalCluster
-from inputs import hard_logits, labels_for, one_hot, plain_logits, soft_targets, weights
+from inputs import as_tuple, hard_logits, labels_for, one_hot, plain_logits, soft_targets, weights
 from ml_dtypes import bfloat16
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
@@ -21,11 +21,12 @@ from precision import wide
 from signed_sums import HARD_SUMS, UNBOUNDED_SUMS, assert_right
 
 import softmax_c as sc
-from softmax_c import special
+from softmax_c import _dask, special
+from softmax_c._dask.whole_rows import on_whole_rows
 
 LIBRARY = os.environ.get("SOFTMAX_C_TEST_DASK_LIBRARY", "dask.array")
 da = importlib.import_module(LIBRARY)
-PLANS_QUERIES = LIBRARY == "dask.array" and da.array_expr_enabled()
+PLANS_QUERIES = LIBRARY == "dask.array" and dask.config.get("array.query-planning", False)
 
 ROW_WISE = ["softmax", "log_softmax", "logsumexp"]
 WHOLE_OR_SPLIT = pytest.mark.parametrize("width", [-1, 1, 2], ids=["whole", "ones", "twos"])
@@ -165,6 +166,9 @@ def test_keepdims_and_unknown_chunk_sizes(rng):
     for axis in 0, 1:
         result = sc.softmax(chosen, axis).compute(scheduler="sync")
         assert_allclose(result, sc.softmax(x[x[:, 0] > 0], axis), rtol=2e-15)
+    assert_array_equal(sc.sigmoid(chosen).compute(scheduler="sync"), sc.sigmoid(x[x[:, 0] > 0]))
+    with pytest.raises(ValueError, match=r"x\.compute_chunk_sizes"):
+        sc.entropy(chosen)
     with pytest.raises(ValueError, match=r"logits\.compute_chunk_sizes"):
         sc.cross_entropy(chosen, [0, 1])
 
@@ -380,15 +384,21 @@ def test_numpy_arguments_are_read_at_the_call(rng, width):
     x = plain_logits(rng, (4, 3))
     target, live = np.array([0, 1, 1, 0]), np.array([True, True, False])
     by_class, by_row, soft = np.array([1.0, 2, 3]), np.arange(4.0), soft_targets(rng, x)
+    temperature, k, flag = np.array(0.5), np.array(2), np.array(False)
+    masked = np.ma.array([0.0, 1, 2], mask=[0, 0, 1])
 
     def results(x):
         yield sc.cross_entropy(x, target, class_weight=by_class, sample_weight=by_row, where=live)
         yield sc.cross_entropy(x, soft, class_weight=by_class, reduction="none")
-        yield sc.softmax(x, where=live)
-        yield special.logsumexp(x, 1, by_class)
+        yield sc.softmax(x, where=live, temperature=temperature)
+        yield sc.logsumexp(x, keepdims=flag)
+        yield special.logsumexp(x, 1, by_class, flag, flag)
+        yield special.logsumexp(masked, 1, x * x)
+        yield sc.kl_divergence(soft, x, where=live, temperature=temperature)
+        yield from sc.top_k(x, k, log=flag)
 
     lazy, expected = list(results(da.from_array(x, (2, width)))), list(results(x))
-    for argument in target, live, by_class, by_row, soft:
+    for argument in target, live, by_class, by_row, soft, temperature, k, flag, masked:
         argument[...] = 1
     for result, wanted in zip(lazy, expected, strict=True):
         assert_allclose(computed(result), wanted, rtol=1e-14)
@@ -468,6 +478,57 @@ def test_what_follows_a_softmax(rng, dtype, width, axis):
     for result, expected in zip(lazy, [*results(x, y), sc.kl_divergence(x, y)], strict=True):
         assert result.dtype == expected.dtype
         assert_allclose(computed(result), expected, rtol=16 * np.finfo(dtype).eps)
+
+
+def assert_like_eager(lazy, eager):
+    for result, expected in zip(as_tuple(lazy), as_tuple(eager), strict=True):
+        result = computed(result)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        tolerance = 16 * np.finfo(np.float64 if result.dtype == np.float64 else np.float32).eps
+        assert_allclose(result.astype(float), expected.astype(float), tolerance, tolerance)
+
+
+@pytest.mark.parametrize("axis", [0, -1, (0, 2), (), None])
+@pytest.mark.parametrize("shape", [(5, 4, 6), (5, 0, 6), (0, 4, 0)])
+def test_functions_of_whole_rows(rng, dtype, shape, axis):
+    x, grad = plain_logits(rng, (2, *shape), dtype)
+    where = rng.random(shape[1:]) < 0.8
+    options = {"axis": axis, "temperature": 0.7, "where": where}
+    lazy = _dask.softmax_and_logsumexp(da.from_array(x, 2), **options, dtype=None, out=None)
+    assert_like_eager(lazy, sc.softmax_and_logsumexp(x, **options))
+    for name in "softmax", "log_softmax":
+        forward, backward = getattr(sc, name)(x, **options), f"{name}_backward"
+        expected = getattr(sc, backward)(grad, forward, **options)
+        for given in (da.from_array(grad, 3), forward), (grad, da.from_array(forward, 2)):
+            assert_like_eager(getattr(_dask, backward)(*given, **options, out=None), expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_results_of_one_task_are_sliced_apart(rng, axis):
+    x = plain_logits(rng, (6, 6))
+    probs, lse = _dask.softmax_and_logsumexp(da.from_array(x, 2), axis, 1.0, None, None, None)
+    parts = dask.compute(probs[4:, 1:3], probs[0], lse[3:], lse, scheduler="sync")
+    probs, lse = sc.softmax_and_logsumexp(x, axis)
+    for part, expected in zip(parts, (probs[4:, 1:3], probs[0], lse[3:], lse), strict=True):
+        assert_allclose(part, expected, rtol=2e-15)
+
+
+@pytest.mark.parametrize("given", [np.float16, np.float32])
+def test_the_wrapper_takes_values_per_row_and_per_entry(rng, given):
+    x, labels = plain_logits(rng, (5, 4, 3)).astype(given), rng.integers(4, size=(5, 3))
+    by_row, options = weights(rng, 3), {"reduction": "none"}
+    expected = sc.cross_entropy_and_grad(x, labels, 1, sample_weight=by_row, **options)
+    for logits, target in (da.from_array(x, 2), labels), (x, da.from_array(labels, 2)):
+        per_row = {"target": target, "sample_weight": by_row}
+        lazy = on_whole_rows(
+            sc.cross_entropy_and_grad, {"logits": logits}, per_row, axis=1, **options
+        )
+        assert_like_eager(lazy, expected)
+    per_entry = {"logits": da.from_array(x, 2), "target": x > 0, "pos_weight": by_row}
+    assert_like_eager(
+        on_whole_rows(sc.binary_cross_entropy_and_grad, per_entry, **options),
+        sc.binary_cross_entropy_and_grad(x, x > 0, pos_weight=by_row, **options),
+    )
 
 
 WORKER_MEMORY = 300 * 2**20
