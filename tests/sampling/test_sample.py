@@ -64,7 +64,7 @@ def check_draws(rng, x, **options):
     """A number or a top_p that lies within rounding of an edge may go either way."""
     numbers = rng.random(len(x))
     drawn = sc.sample(x, rng=Given(numbers), **options)
-    rounding = 1e-6 if x.dtype == np.float32 else 1e-12
+    rounding = 1e-12 if x.dtype == np.float64 else 1e-6
     right = is_right(drawn, numbers, x, rounding, **options)
     for nudge in (-rounding, rounding) if "top_p" in options and not right.all() else ():
         nudged = options | {"top_p": options["top_p"] + nudge}
@@ -128,6 +128,23 @@ def test_equal_logits_keep_the_lowest_indices(isa, dtype, length, value):
     assert draws(x, ends, top_k=4, top_p=0.75) == [0, 2]
     assert draws(x, ends, top_p=1e-300) == [0, 0]
     assert draws(x, ends, top_p=1, min_p=1, top_k=10**30) == [0, length - 1]
+
+
+@child.in_new_process
+def test_top_p_just_below_1_returns():
+    """Rounding may withhold the last of the mass. A process of its own can be stopped."""
+    rng = np.random.default_rng(0)
+    check_draws(rng, np.float32([[0] + [-15] * 6 + [-16] * 5]), top_p=LARGEST_NUMBER)
+    for shape, dtype in itertools.product([(1000, 100), (20, 3000)], ["f2", "f4", "f8"]):
+        check_draws(rng, rng.normal(0, 8, shape).astype(dtype), top_p=LARGEST_NUMBER)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_top_p_among_logits_that_crowd_towards_0(isa, dtype, sign):
+    """All have the same mass, and bins of equal width would hardly part them."""
+    x = np.sort(sign * np.geomspace(np.finfo(dtype).tiny, 1e-20, 4000).astype(dtype))[::-1]
+    for kept in (100, 2000, 3900):
+        assert draws(x, [0, LARGEST_NUMBER], top_p=(kept - 0.5) / len(x)) == [0, kept - 1]
 
 
 @pytest.mark.parametrize("length", LENGTHS[:2])

@@ -12,15 +12,20 @@ constexpr Index kShortSort = 48;
 // The length of each array: a whole number of the widest vectors, and one to spare.
 Index padded(Index capacity) { return (capacity + 31) & -16; }
 
+// From a value's bits to its key, and back.
+template <class Key>
+Key flip_if_positive(Key bits) {
+  const Key is_negative = bits >> (8 * sizeof bits - 1);
+  return bits ^ (is_negative - 1) >> 1;
+}
+
 // An integer that falls as the value rises.
 template <class T>
 auto descending_key(T value) {
-  using Key = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   value += 0;  // -0 is equal to 0
-  Key bits;
+  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t> bits;
   std::memcpy(&bits, &value, sizeof bits);
-  const Key is_negative = bits >> (8 * sizeof bits - 1);
-  return bits ^ (is_negative - 1) >> 1;
+  return flip_if_positive(bits);
 }
 
 }  // namespace
@@ -49,6 +54,7 @@ T* Candidates<T>::spare_values(int which) const {
 }
 
 // Quickselect by mass. Its partition has no branch, which would be mispredicted half of the time.
+// Each round drops at least the pivot.
 template <class T>
 typename Candidates<T>::Level Candidates<T>::find_level(double needed) {
   T *const high_values = spare_values(0), *const high_masses = spare_values(1);
@@ -210,12 +216,23 @@ T next_above(T value) {
   return -next_below(-value);
 }
 
+template <class T>
+T interpolate_bits(T low, T high, unsigned part, unsigned parts) {
+  const auto from = descending_key(low), distance = from - descending_key(high);
+  const auto bits =
+      flip_if_positive(from - distance / parts * part - distance % parts * part / parts);
+  T value;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
 #define SC_INSTANTIATE(T)                          \
   template class Candidates<T>;                    \
   template double total_mass(const T*, Index);     \
   template Index locate(const T*, Index, double&); \
   template T next_below(T);                        \
-  template T next_above(T);
+  template T next_above(T);                        \
+  template T interpolate_bits(T, T, unsigned, unsigned);
 SC_INSTANTIATE(float)
 SC_INSTANTIATE(double)
 #undef SC_INSTANTIATE

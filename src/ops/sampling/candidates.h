@@ -67,4 +67,9 @@ T next_below(T value);
 template <class T>
 T next_above(T value);
 
+// The value that lies `part` of `parts` steps from `low` to `high`, where each step passes equally
+// many representable numbers.
+template <class T>
+T interpolate_bits(T low, T high, unsigned part, unsigned parts);
+
 }  // namespace softmax_c

@@ -13,7 +13,7 @@ struct Filters {
 
   Exp<T> exp;
   double temperature;
-  Index top_k;
+  Index top_k;  // at most the length of a row
   bool has_top_k, has_top_p, has_min_p;
   bool is_greedy;  // whether only the largest entry is kept
   double share;    // of the mass, which top_p has to reach
@@ -22,11 +22,11 @@ struct Filters {
   Filters(const SampleParameters& parameters, Index length)
       : exp(parameters.temperature),
         temperature(parameters.temperature),
-        top_k(parameters.top_k),
+        top_k(std::min(parameters.top_k, length)),
         has_top_k(top_k < length),
         has_top_p(parameters.top_p < 1),
         has_min_p(parameters.min_p > 0),
-        is_greedy(top_k == 1),
+        is_greedy(parameters.top_k == 1),
         share(parameters.top_p * (1 - kAllowance)),
         lowest_gap(has_min_p ? static_cast<T>(temperature * std::log(parameters.min_p))
                              : -kInfinity<T>) {}

@@ -21,6 +21,10 @@ template <class T>
 class Nucleus {
   using V = Vec<T>;
   static constexpr int W = kLanes<T>, kBins = 8;
+  // Bins of equal width suit ordinary logits, but would take hundreds of passes over values that
+  // crowd towards 0. So later bins hold equally many representable numbers, and each such pass
+  // settles three bits of the cut.
+  static constexpr int kPassesByWidth = 5, kMostPasses = kPassesByWidth + 8 * sizeof(T) / 3 + 2;
 
  public:
   // A band with this many entries takes about as long to collect as another pass would.
@@ -38,9 +42,9 @@ class Nucleus {
         highest_ - filters_.temperature * (std::log(length / (1 - filters_.share)) + 1);
     band = {-kLargest<T>, highest_, 0, 0};
     double most_above = 0;  // a limit on the number of entries above the band
-    while (band.low < band.high) {
+    for (int pass = 0; pass < kMostPasses && band.low < band.high; ++pass) {
       T edges[std::max(kBins, W)] = {}, terms[std::max(kBins, W)];
-      place_edges(band, bound, edges);
+      place_edges(band, bound, pass < kPassesByWidth, edges);
       const Histogram found = histogram(band, edges);
       const double total = found.below[0];
       if (!(total > 0)) return false;
@@ -82,12 +86,14 @@ class Nucleus {
 
   // Each bin but the first begins at an edge in (low, high], so every bin is narrower than the
   // band.
-  static void place_edges(const Band<T>& band, double bound, T* edges) {
+  static void place_edges(const Band<T>& band, double bound, bool by_width, T* edges) {
     const double from = band.low < bound && bound <= band.high ? bound : band.low;
     const double step = static_cast<double>(band.high) / kBins - from / kBins;
     const T lowest = next_above(band.low);
     for (int bin = 1; bin < kBins; ++bin) {
-      edges[bin] = std::min(band.high, std::max(lowest, static_cast<T>(from + bin * step)));
+      const T edge = by_width ? static_cast<T>(from + bin * step)
+                              : interpolate_bits(band.low, band.high, bin, kBins);
+      edges[bin] = std::min(band.high, std::max(lowest, edge));
     }
   }
 
