@@ -3,15 +3,20 @@
 from typing import Any
 
 from numpy import ndarray
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import is_dask
+from ._inputs.arrays import Axis, is_dask
 
 
 def entropy(
-    x: ArrayLike, axis: int = -1, *, temperature: float = 1.0, where: ArrayLike | None = None
+    x: ArrayLike,
+    axis: Axis = -1,
+    *,
+    temperature: float = 1.0,
+    where: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """The entropy of ``p = softmax(x)`` in nats: ``-sum(p * log(p))``.
 
@@ -35,16 +40,17 @@ def entropy(
     """
     if type(x) is not ndarray and is_dask(x):
         return _dask.entropy(x, axis, temperature, where)
-    return kernel.entropy(x, axis, temperature, where)
+    return kernel.entropy(x, axis, temperature, where, dtype)
 
 
 def kl_divergence(
     x: ArrayLike,
     y: ArrayLike,
-    axis: int = -1,
+    axis: Axis = -1,
     *,
     temperature: float = 1.0,
     where: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """``sum(p * log(p / q))`` for ``p = softmax(x)`` and ``q = softmax(y)``, in nats.
 
@@ -75,4 +81,4 @@ def kl_divergence(
     """
     if not (type(x) is type(y) is ndarray) and (is_dask(x) or is_dask(y)):
         return _dask.kl_divergence(x, y, axis, temperature, where)
-    return kernel.kl_divergence(x, y, axis, temperature, where)
+    return kernel.kl_divergence(x, y, axis, temperature, where, dtype)

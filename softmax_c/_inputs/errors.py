@@ -108,9 +108,10 @@ def does_not_broadcast(name: str, shape: Shape, wanted: Shape, whose: str) -> Ex
     )
 
 
-def weights_do_not_broadcast(a_shape: Shape, b_shape: Shape) -> Exception:
+def shapes_clash(name: str, shape: Shape, other_name: str, other_shape: Shape) -> Exception:
     return ValueError(
-        f"b has shape {b_shape} and a has shape {a_shape}; pass weights that broadcast with a"
+        f"{other_name} has shape {other_shape} and {name} has shape {shape}, which do not "
+        "broadcast; reshape one so that their last dimensions agree"
     )
 
 

@@ -31,6 +31,18 @@ cdef object put_logits(CallBuilder* call, x, where, str name="x", str whose="x")
     return None if cnp.PyArray_CheckExact(x) else x
 
 
+cdef int put_two_arrays(
+    CallBuilder* call, cnp.ndarray x, Slot slot, cnp.ndarray other, str name, where
+) except -1:
+    """Puts an input and a second operand that broadcast against each other, and their mask."""
+    logits = broadcast_against(x, "x", other, name)
+    call.put(kInput, logits)
+    call.put(slot, other)
+    if where is not None:
+        join_mask(call, check_where(where, logits, "the logits"))
+    return 0
+
+
 cdef cnp.dtype choose_rows_and_dtype(CallBuilder* call, axis, dtype):
     """Completes put_logits(), and returns the results' dtype."""
     x = call.get(kInput)

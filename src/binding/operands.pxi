@@ -1,7 +1,16 @@
 # The rules for array arguments. An operand is an ndarray that the kernels can read in place:
 # aligned, in native byte order, and with an ElementType.
 
+from cpython.object cimport PyTypeObject
+from cpython.ref cimport Py_INCREF
+
 cdef extern from "numpy/arrayobject.h":
+    PyTypeObject PyArray_Type
+    # It takes over a reference to the dtype.
+    cnp.ndarray PyArray_NewFromDescr(
+        PyTypeObject* kind, cnp.dtype, int ndim, const cnp.npy_intp* shape,
+        const cnp.npy_intp* strides, void* data, int flags, PyObject* parent,
+    )
     const int NPY_HALF, NPY_USERDEF
     PyObject* borrowed_dtype "(PyObject*)PyArray_DESCR"(cnp.ndarray array)
 
@@ -187,6 +196,29 @@ cdef int check_broadcasts(
         wanted = tuple([shape[d] for d in range(ndim)])
         raise errors.does_not_broadcast(name, (<object>array).shape, wanted, whose)
     return 0
+
+
+cdef cnp.ndarray broadcast_against(cnp.ndarray x, str name, cnp.ndarray other, str other_name):
+    """`x`, or a view of it with the shape that the two arrays broadcast to."""
+    if broadcasts_to(other, x.ndim, x.shape):
+        return x
+    cdef cnp.npy_intp shape[64]
+    cdef cnp.npy_intp strides[64]
+    cdef int d, ndim = max(x.ndim, other.ndim)
+    for d in range(ndim):
+        own, others = d - (ndim - x.ndim), d - (ndim - other.ndim)
+        if own >= 0 and x.shape[own] != 1:
+            shape[d], strides[d] = x.shape[own], x.strides[own]
+        else:
+            shape[d], strides[d] = other.shape[others] if others >= 0 else 1, 0
+    if not broadcasts_to(other, ndim, shape):
+        raise errors.shapes_clash(name, (<object>x).shape, other_name, (<object>other).shape)
+    # np.broadcast_to() would take longer than a small call.
+    dtype = dtype_of(x)
+    Py_INCREF(dtype)
+    view = PyArray_NewFromDescr(&PyArray_Type, dtype, ndim, shape, strides, x.data, 0, NULL)
+    cnp.set_array_base(view, x)
+    return view
 
 
 def check_shape_broadcasts(cnp.ndarray array, str name, cnp.ndarray x, str whose):

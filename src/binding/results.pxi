@@ -1,7 +1,5 @@
 # New result arrays, and the rules for the caller's own `out`.
 
-from cpython.ref cimport Py_INCREF
-
 cdef extern from "numpy/arrayobject.h":
     # These two take over a reference to the dtype.
     cnp.ndarray PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, cnp.dtype, int subok)

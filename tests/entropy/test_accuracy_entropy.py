@@ -149,8 +149,38 @@ def test_every_axis_layout_and_broadcast(rng):
             check_kl(layout(x), y, axis)
         for other in (LAYOUTS["Fortran"](y), y[0], y[:, :1], y[0, 0], y[0, 0, 0]):
             check_kl(x, other, axis)
-    with pytest.raises(ValueError, match=r"y has shape \(3, 70, 9\)"):
-        sc.kl_divergence(x[0], y)
+    with pytest.raises(ValueError, match=r"y has shape \(3, 70, 9\) and x has shape \(9, 70\)"):
+        sc.kl_divergence(x[0].T, y)
+
+
+def test_x_and_y_broadcast_against_each_other(rng, dtype):
+    x, y = plain_logits(rng, (5, 1, 70), dtype), plain_logits(rng, (4, 70), dtype)
+    live = rng.random((5, 4, 70)) < 0.8
+    whole = [a.copy() for a in np.broadcast_arrays(x, y)]
+    check_kl(*whole, where=live)
+    assert same_bits(sc.kl_divergence(x, y, where=live), sc.kl_divergence(*whole, where=live))
+
+
+@pytest.mark.parametrize(("axis", "rows"), [(None, ()), ((1, 2), (4,)), ((-1, 0), (5,))])
+def test_several_axes(rng, dtype, axis, rows):
+    x, y = plain_logits(rng, (2, 4, 5, 30), dtype)
+    flat_x, flat_y = ((a.swapaxes(0, 1) if rows == (5,) else a).reshape(*rows, -1) for a in (x, y))
+    assert reference.ulp_error(sc.entropy(x, axis), reference.entropy(flat_x, -1)) <= ENTROPY_BOUND
+    exact = reference.kl_divergence(flat_x, flat_y, -1)
+    assert np.all(abs(wide(sc.kl_divergence(x, y, axis)) - exact) <= KL_BOUND[dtype] * exact)
+
+
+@pytest.mark.parametrize("given", [np.float16, np.float32, np.float64])
+def test_dtype_sets_the_result_and_its_accuracy(rng, dtype, given):
+    x, y = plain_logits(rng, (2, 40, 30), given)
+    entropy, divergence = sc.entropy(x, dtype=dtype), sc.kl_divergence(x, y, dtype=dtype)
+    assert entropy.dtype == divergence.dtype == dtype
+    assert reference.ulp_error(entropy, reference.entropy(x, -1)) <= ENTROPY_BOUND
+    exact = reference.kl_divergence(x, y, -1)
+    assert np.all(abs(wide(divergence) - exact) <= KL_BOUND[dtype] * exact)
+    assert sc.entropy(x, dtype=np.float16).dtype == np.float16
+    with pytest.raises(TypeError, match="dtype"):
+        sc.kl_divergence(x, y, dtype=int)
 
 
 @pytest.mark.parametrize("element_type", ELEMENT_TYPES, ids=str)

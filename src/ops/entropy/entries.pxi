@@ -10,29 +10,30 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
     Operation[KlDivergenceParameters] kKlDivergence
 
 
-def entropy(x, axis, temperature, where, /):
+cdef object run_to_row_result(CallBuilder* call, BoundOperation operation, dtype):
+    """By default the result has the compute type, so half precision gives float32."""
+    chosen = compute_dtype(call) if dtype is None else check_dtype(dtype)
+    result = call.put_row_result(kRowResult, chosen, False, 0)
+    call.run(operation)
+    return unwrap(result)
+
+
+def entropy(x, axis, temperature, where, dtype=None, /):
     cdef CallBuilder call
     cdef TemperatureOnly parameters
     parameters.temperature = check_temperature(temperature)
     put_logits(&call, x, where)
-    choose_rows_and_dtype(&call, check_axis(axis, call.get(kInput).ndim), None)
-    result = call.put_row_result(kRowResult, compute_dtype(&call), False, 0)
-    call.run(kEntropy.bind(&parameters))
-    return unwrap(result)
+    choose_rows_and_dtype(&call, axis, dtype)
+    return run_to_row_result(&call, kEntropy.bind(&parameters), dtype)
 
 
-def kl_divergence(x, y, axis, temperature, where, /):
+def kl_divergence(x, y, axis, temperature, where, dtype=None, /):
     cdef CallBuilder call
     cdef KlDivergenceParameters parameters
     parameters.temperature = check_temperature(temperature)
-    put_logits(&call, x, where)
-    logits = call.get(kInput)
-    choose_rows_and_dtype(&call, check_axis(axis, logits.ndim), None)
-    other = unmask(&call, y, "y")
-    check_broadcasts(other, "y", logits.ndim, logits.shape, "x")
-    call.put(kOtherLogits, other)
-    if compute_type_for(other, result_dtype(other, None)) == kFloat64:
+    logits, other = unmask(&call, x, "x"), unmask(&call, y, "y")
+    put_two_arrays(&call, logits, kOtherLogits, other, "y", where)
+    choose_rows_and_dtype(&call, axis, dtype)
+    if compute_type_for(other, result_dtype(other, dtype)) == kFloat64:
         call.compute_type = kFloat64
-    result = call.put_row_result(kRowResult, compute_dtype(&call), False, 0)
-    call.run(kKlDivergence.bind(&parameters))
-    return unwrap(result)
+    return run_to_row_result(&call, kKlDivergence.bind(&parameters), dtype)

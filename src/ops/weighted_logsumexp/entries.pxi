@@ -26,9 +26,7 @@ cdef cnp.dtype put_terms(CallBuilder* call, WeightedLogsumexpParameters* paramet
 
     parameters.weight = b if is_one_weight else 1
     if weights is not None:
-        if not broadcasts_to(weights, x.ndim, x.shape):
-            check_shapes_broadcast((<object>x).shape, (<object>weights).shape)
-            x = np.broadcast_arrays(x, weights)[0]
+        x = broadcast_against(x, "a", weights, "b")
         if element_count(weights) == 1:
             parameters.weight = cnp.PyArray_GETITEM(weights, weights.data)
         else:
@@ -41,12 +39,12 @@ cdef cnp.dtype put_terms(CallBuilder* call, WeightedLogsumexpParameters* paramet
     return dtype
 
 
-cpdef tuple check_shapes_broadcast(a_shape, b_shape):
+def check_shapes_broadcast(a_shape, b_shape):
     """The shape of the terms."""
     try:
         return np.broadcast_shapes(a_shape, b_shape, (1,))
     except ValueError:
-        raise errors.weights_do_not_broadcast(a_shape, b_shape) from None
+        raise errors.shapes_clash("a", a_shape, "b", b_shape) from None
 
 
 def weighted_logsumexp(a, axis, b, bint keepdims, bint return_sign, dtype, /):
