@@ -6,35 +6,40 @@
 namespace softmax_c {
 namespace {
 
-template <bool kMasked, class T>
-void find_max(const Tile<T>& tile, PerRow<T>& maxima, Strips<T> input, Strips<std::uint8_t> mask,
-              Strips<T> masked) {
-  const Vec<T> absent(-kInfinity<T>);
-  const Lookahead next_mask = kMasked ? tile.next_tile(kMask) : Lookahead{};
+// Reads an array of logits as -inf wherever the mask is false, and beyond the end of a strip.
+template <class T>
+struct MaskedLogits {
+  Strips<T> logits;
+  Strips<std::uint8_t> mask;
+
+  MaskedLogits(Tile<T>& tile, Slot slot)
+      : logits(tile.read(slot)), mask(tile.template read<std::uint8_t>(kMask)) {}
+
+  template <class Strip, class At>
+  SC_INLINE auto load(const Strip& strip, const At& at) const {
+    const Vec<T> absent(-kInfinity<T>);
+    const auto x = at.padded(at.load(strip.of(logits)), absent);
+    return mask.first ? select(at.load_flags(strip.of(mask)), x, absent) : x;
+  }
+};
+
+// From here on, the tile's input is -inf wherever the mask is false; another slot stays as it is. A
+// NaN may be missed, and with it its neighbours; its exponential makes the row NaN all the same.
+template <class T>
+SC_SHARED void find_max(Tile<T>& tile, PerRow<T>& maxima, Slot slot = kInput) {
+  const MaskedLogits<T> input(tile, slot);
+  const Strips<T> masked = slot == kInput && tile.has(kMask) ? tile.edit_input() : Strips<T>{};
   tile.reduce(
       [=](auto strip) {
-        Vec<T> highest = absent;
-        strip.each_overlapping(strip.of(input), [&](auto at) {
-          auto x = at.padded(at.load(strip.of(input)), absent);
-          if constexpr (kMasked) {
-            strip.prefetch_bytes(next_mask, at);
-            x = select(at.load_flags(strip.of(mask)), x, absent);
-            at.store(strip.of(masked), x);
-          }
+        Vec<T> highest(-kInfinity<T>);
+        strip.each_overlapping(strip.of(input.logits), [&](auto at) {
+          const auto x = input.load(strip, at);
+          if (masked.first) at.store(strip.of(masked), x);
           highest = max(max_of_parts(x), highest);
         });
         return highest;
       },
       Larger(), [&](RowGroup<1> group, const Vec<T>& highest) { maxima.set(group, highest); });
-}
-
-// From here on, the tile's input is -inf wherever the mask is false. A NaN may be missed, and with
-// it its neighbours; its exponential makes the row NaN all the same.
-template <class T>
-SC_SHARED void find_max(Tile<T>& tile, PerRow<T>& maxima) {
-  const Strips<T> input = tile.read(kInput);
-  if (!tile.has(kMask)) return find_max<false>(tile, maxima, input, {}, {});
-  find_max<true>(tile, maxima, input, tile.template read<std::uint8_t>(kMask), tile.edit_input());
 }
 
 // For a sweep after the reduction. A whole tile has been masked by then; a segment has to be masked

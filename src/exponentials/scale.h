@@ -25,12 +25,6 @@ struct Scale {
     const auto y = rounded_product(terms, factor);
     return sub_bits(y + max(least, y), least);
   }
-
-  // The same bits in fewer steps, for a coefficient of 1, where subnormal results are rare.
-  template <int M>
-  SC_INLINE Vec<T, M> by_multiplying(const Vec<T, M>& terms) const {
-    return rounded_product(terms, factor) * Vec<T>(kPowerOfTwo<T, -kLift<T>>);
-  }
 };
 
 // The coefficient is `fraction` / `inverse_power`: a number near 1 over a power of two.

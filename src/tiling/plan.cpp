@@ -6,9 +6,6 @@
 namespace softmax_c {
 namespace {
 
-// A search along a row ends in scalar code, so for a search, transposing pays off on longer rows.
-// But ranking a whole row across the lanes takes a time that grows with the square of its length.
-constexpr Index kShortSearchedRow = 128, kShortSearchedColumn = 512;
 // Between its passes, a tile waits for chains of formulas on its rows. So heavy rows along the
 // lanes get a larger tile, from the second-level cache. Strided rows do not, and enough tiles must
 // remain for threads to share.
@@ -76,11 +73,12 @@ int choose_line_dim(const Dims& rows, int lanes) {
 
 }  // namespace
 
-Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, Tiling tiling,
+Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Needs& needs,
            int max_threads) {
   length = call.axis.total();
+  Tiling tiling = needs.tiling;
   if (tiling == kKeptRows && !call.data[kOutput]) tiling = kHeavyRows;
-  choose_layout(call, lanes, tiling);
+  choose_layout(call, lanes, needs);
   size_tiles(call, item_size, lanes, tiling);
   divide_work(call, item_size, max_threads);
   place_staging(call, item_size, lanes, can_stream, tiling);
@@ -88,15 +86,11 @@ Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, Tiling t
 
 // For contiguous rows the layout follows from their length alone, so that a row's bits do not
 // depend on its batch.
-void Plan::choose_layout(const Call& call, int lanes, Tiling tiling) {
+void Plan::choose_layout(const Call& call, int lanes, const Needs& needs) {
   line_dim = choose_line_dim(call.rows, lanes);
   const bool fills_lanes = 4 * call.rows.size[line_dim] >= lanes;
   const bool is_column = interleaved(call, line_dim) && fills_lanes;
-  if (tiling == kSearchedRows) {
-    across = length <= (is_column ? kShortSearchedColumn : kShortSearchedRow);
-  } else {
-    across = tiling != kElementwise && (length <= longest_short_row(lanes) || is_column);
-  }
+  across = length <= (is_column ? needs.longest_column_across : needs.longest_row_across);
 }
 
 void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling) {
@@ -212,9 +206,10 @@ void Plan::place_staging(const Call& call, int item_size, int lanes, bool can_st
   if (keeps_segments) scratch_bytes += round_up(segments * item_size, kCacheLine);
 }
 
+// Threads that share a batch also share its workspace, which then follows all their scratch memory.
 void Plan::add_workspace(Index bytes) {
-  workspace = scratch_bytes;
-  scratch_bytes += round_up(bytes, kCacheLine);
+  workspace = threads_split_rows ? threads * scratch_bytes : scratch_bytes;
+  (threads_split_rows ? shared_bytes : scratch_bytes) += round_up(bytes, kCacheLine);
 }
 
 }  // namespace softmax_c

@@ -54,8 +54,15 @@ enum Tiling {
   kDividedRows,  // the same, and it only divides them by their sum
 };
 
+struct Needs {
+  Tiling tiling;
+  // Up to these lengths, rows lie across the lanes. A column is a row on a strided axis.
+  Index longest_row_across, longest_column_across;
+};
+
 struct Plan {
-  Plan(const Call& call, int item_size, int lanes, bool can_stream, Tiling tiling, int max_threads);
+  Plan(const Call& call, int item_size, int lanes, bool can_stream, const Needs& needs,
+       int max_threads);
 
   // Whether a vector holds one element from each of several rows, or a piece of one row.
   bool across;
@@ -89,17 +96,18 @@ struct Plan {
   Index spare;
   bool streams;  // the output is written past the cache
   CacheLevel prefetch_level;
-  bool terms_in_output;  // see Tile::terms
-  Index pitch;           // elements from one staged strip to the next
-  Index span_totals;     // another such offset
-  Index kept_offsets;    // another: see Tile::kept_offset
-  Index workspace;       // and another: see Rows::workspace
-  Index scratch_bytes;
+  bool terms_in_output;    // see Tile::terms
+  Index pitch;             // elements from one staged strip to the next
+  Index span_totals;       // another such offset
+  Index kept_offsets;      // another: see Tile::kept_offset
+  Index workspace;         // and another: see Rows::workspace
+  Index scratch_bytes;     // for each thread
+  Index shared_bytes = 0;  // beyond those
 
   void add_workspace(Index bytes);
 
  private:
-  void choose_layout(const Call& call, int lanes, Tiling tiling);
+  void choose_layout(const Call& call, int lanes, const Needs& needs);
   void size_tiles(const Call& call, int item_size, int lanes, Tiling tiling);
   void divide_work(const Call& call, int item_size, int max_threads);
   void place_staging(const Call& call, int item_size, int lanes, bool can_stream, Tiling tiling);

@@ -30,6 +30,7 @@ class Rows {
       : batch_(call, plan, index, scratch), whole_(batch_, 0, scratch) {}
 
   int count() const { return batch_.rows(); }
+  bool has(Slot slot) const { return whole_.has(slot); }
   const Plan& plan() const { return batch_.plan; }
   // This thread's memory for an operation on kSearchedRows, aligned to a cache line.
   char* workspace() const { return batch_.scratch + batch_.plan.workspace; }
@@ -153,13 +154,25 @@ constexpr bool kRunsTinyCalls = false;
 template <class Operation>
 constexpr bool kRunsTinyCalls<Operation, std::void_t<decltype(&Operation::run_tiny)>> = true;
 
+template <class T, class Operation>
+SC_INLINE Needs needs_of(const Call& call, const typename Operation::Parameters& parameters) {
+  constexpr Tiling kTiling = Operation::kTiling;
+  if constexpr (kTiling == kSearchedRows) {
+    return {kTiling, Operation::longest_across(call, parameters, false),
+            Operation::longest_across(call, parameters, true)};
+  }
+  if constexpr (kTiling == kElementwise) return {kTiling, 0, 0};
+  return {kTiling, longest_short_row(kLanes<T>), std::numeric_limits<Index>::max()};
+}
+
 // An operation is a class template on the compute type, with:
-//   Parameters, its struct in the feature's operations.h, and a constructor from (Call,
-//   Parameters); kTiling, which sets the size of its tiles; for kSearchedRows, static Index
-//   workspace_bytes(Plan, Parameters); Tally, which it adds up over the rows, and report(Tally,
-//   Parameters&) unless that is NoTally; void operator()(Rows<T>&, Tally&) const, which handles one
-//   batch; optionally bool run_tiny(Call) const, which does a call that a plan would only slow
-//   down.
+// - Parameters, its struct in operations.h, and a constructor from (Call, Parameters);
+// - kTiling, which sets the size of its tiles;
+// - Tally, which it adds up over the rows, and report(Tally, Parameters&) unless that is NoTally;
+// - void operator()(Rows<T>&, Tally&) const, which handles one batch;
+// - for kSearchedRows, static Index workspace_bytes(Plan, Parameters), and
+//   static Index longest_across(Call, Parameters, bool is_column), which is at most 2048;
+// - optionally bool run_tiny(Call) const, which does a call that a plan would only slow down.
 template <class T, template <class> class Operation>
 bool run(const Call& call, typename Operation<T>::Parameters& parameters, int threads) {
   using Tally = typename Operation<T>::Tally;
@@ -167,13 +180,14 @@ bool run(const Call& call, typename Operation<T>::Parameters& parameters, int th
   if constexpr (kRunsTinyCalls<Operation<T>>) {
     if (operation.run_tiny(call)) return true;
   }
-  Plan plan(call, sizeof(T), kLanes<T>, kHasStreams, Operation<T>::kTiling, threads);
+  Plan plan(call, sizeof(T), kLanes<T>, kHasStreams, needs_of<T, Operation<T>>(call, parameters),
+            threads);
   if constexpr (Operation<T>::kTiling == kSearchedRows) {
     plan.add_workspace(Operation<T>::workspace_bytes(plan, parameters));
   }
 
   // All memory is claimed before anything is written.
-  const Index scratch_bytes = plan.threads * plan.scratch_bytes;
+  const Index scratch_bytes = plan.threads * plan.scratch_bytes + plan.shared_bytes;
   Scratch memory(static_cast<std::size_t>(scratch_bytes) + plan.chunks * sizeof(Tally));
   char* const scratch = memory.data();
   if (!scratch) return false;

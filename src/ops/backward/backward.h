@@ -15,8 +15,7 @@ namespace {
 template <class T>
 struct SoftmaxRule {
   using V = Vec<T>;
-  using Sums = TwoPart<T>;
-  using SumsPerRow = TwoPartPerRow<T>;
+  using Sums = Reduced<T, 1>;
   static constexpr T kAbsent = 0;  // the forward result of an entry that takes no part
   static constexpr bool kHasPlainFormula = !kPrefersSmallCode;
 
@@ -25,18 +24,16 @@ struct SoftmaxRule {
     bool are_plain = true;  // whether there is no temperature, and no large sum
   };
 
-  static SC_INLINE Sums no_terms() { return exactly(V(0)); }
-
   // `probs` are rounded, which already costs the sum an ULP of sum(|grad| probs). So the products
   // can be rounded too, and go in four at a time.
   template <int N>
   static SC_INLINE void add(Sums& sums, const Vec<T, N>& grad, const Vec<T, N>& probs) {
-    accumulate<4>(sums, unless_zero(probs, grad * probs));
+    accumulate<4>(sums.sums[0], unless_zero(probs, grad * probs));
   }
 
   static SC_INLINE void prepare(Factors& factors, RowGroup<1> group, const Sums& sums,
                                 const V& scale) {
-    const V sum = rounded(sums);
+    const V sum = rounded(sums.sums[0]);
     factors.sums.set(group, sum);
     factors.are_plain &= !any(scale != V(1)) && !any(is_large(sum));
   }
@@ -70,52 +67,19 @@ struct SoftmaxRule {
   }
 };
 
-// What log_softmax_backward gathers from a row. Its winner is the entry with a probability
-// clearly above one half, if there is one.
-template <class T>
-struct GradSums {
-  TwoPart<T> others;  // the sum of grad without the winner's
-  Vec<T> winner;      // the winner's grad, or 0
-  Vec<T> top;         // the largest log-probability
-};
-
-template <class T>
-SC_INLINE GradSums<T> operator+(const GradSums<T>& a, const GradSums<T>& b) {
-  return {a.others + b.others, a.winner + b.winner, max(a.top, b.top)};
-}
-
-template <int D, class T>
-SC_INLINE void exchange(GradSums<T>& a, GradSums<T>& b) {
-  exchange<D>(a.others, b.others);
-  exchange<D>(a.winner, b.winner);
-  exchange<D>(a.top, b.top);
-}
-
 // (grad - exp(log_probs) sum(grad)) / temperature
 //
-// For the winner of a confident row, the two terms cancel. It gets the same value in the form
+// The winner is the entry with a probability clearly above one half, if there is one. In a
+// confident row its two terms cancel, so it gets the same value in the form
 // (-sum(the others' grad) - expm1(log_probs) sum(grad)) / temperature.
 template <class T>
 struct LogSoftmaxRule {
   using V = Vec<T>;
-  using Sums = GradSums<T>;
+  // The sum of grad without the winner's, the largest log-probability, and the winner's grad.
+  using Sums = Reduced<T, 1, 1, 1>;
   static constexpr T kAbsent = -kInfinity<T>;
   static constexpr bool kHasPlainFormula = false;
   static constexpr T kWinnerAbove = -0.625;  // a probability of 0.535
-
-  struct SumsPerRow {
-    TwoPartPerRow<T> others;
-    PerRow<T> winner, top;
-
-    SC_INLINE Sums get(RowGroup<1> group) const {
-      return {others.get(group), winner.get(group), top.get(group)};
-    }
-    SC_INLINE void set(RowGroup<1> group, const Sums& sums) {
-      others.set(group, sums.others);
-      winner.set(group, sums.winner);
-      top.set(group, sums.top);
-    }
-  };
 
   struct Factors {
     PerRow<T> exponent_offset, factor;  // factor = -sum(grad) 2^exponent_offset / temperature
@@ -123,35 +87,35 @@ struct LogSoftmaxRule {
     PerRow<T> winner_grad, winner_result;
   };
 
-  static SC_INLINE Sums no_terms() { return {exactly(V(0)), V(0), V(kAbsent)}; }
-
   template <int N>
   static SC_INLINE void add(Sums& sums, const Vec<T, N>& grad, const Vec<T, N>& log_probs) {
     const auto wins = V(kWinnerAbove) < log_probs;
-    accumulate<1>(sums.others, select(wins, V(0), grad));  // exactly, since the terms may cancel
-    sums.winner = sums.winner + tree_sum<N>(keep(wins, grad), 0);
-    sums.top = max(max_of_parts(log_probs), sums.top);
+    accumulate<1>(sums.sums[0], select(wins, V(0), grad));  // exactly, since the terms may cancel
+    sums.plain_sums[0] = sums.plain_sums[0] + tree_sum<N>(keep(wins, grad), 0);
+    sums.maxima[0] = max(max_of_parts(log_probs), sums.maxima[0]);
   }
 
   static SC_INLINE void prepare(Factors& factors, RowGroup<1> group, const Sums& sums,
                                 const V& scale) {
-    const V factor = -rounded(sums.others + sums.winner) * scale;
+    const TwoPart<T> others = sums.sums[0];
+    const V top = sums.maxima[0], winner_grad = sums.plain_sums[0];
+    const V factor = -rounded(others + winner_grad) * scale;
 
     // scaled_exp() flushes subnormals. So the probabilities are lifted by 2^kRaised, and the factor
     // takes that off again, unless it is so small that a subnormal probability gives 0 anyway.
     // Log-probabilities well above 0 cannot come from log_softmax. They are scaled down instead.
     constexpr int kRaised = std::numeric_limits<T>::max_exponent / 4 * 3;
     constexpr T kSmall = kPowerOfTwo<T, kRaised + std::numeric_limits<T>::min_exponent - 1>;
-    const auto lifts = minus_abs(factor) < V(-kSmall), lowers = V(16) < sums.top;
+    const auto lifts = minus_abs(factor) < V(-kSmall), lowers = V(16) < top;
     factors.exponent_offset.set(group, select(lowers, V(kLowered), keep(lifts, V(-kRaised))));
     factors.factor.set(group, factor * select(lowers, V(kPowerOfTwo<T, kLowered>),
                                               select(lifts, V(kPowerOfTwo<T, -kRaised>), V(1))));
 
-    const V result = fma(expm1_near_zero(sums.top), factor, -rounded(sums.others) * scale);
+    const V result = fma(expm1_near_zero(top), factor, -rounded(others) * scale);
     const V none(std::numeric_limits<T>::quiet_NaN());
-    const V log_prob = select(V(kWinnerAbove) < minus_abs(sums.top), sums.top, none);
+    const V log_prob = select(V(kWinnerAbove) < minus_abs(top), top, none);
     factors.winner_log_prob.set(group, select(result != result, none, log_prob));
-    factors.winner_grad.set(group, sums.winner);
+    factors.winner_grad.set(group, winner_grad);
     factors.winner_result.set(group, result);
   }
 
@@ -196,28 +160,19 @@ struct Backward {
   using Parameters = BackwardParameters;
   using Tally = NoTally;
   using Sums = typename Rule::Sums;
-  using SumsPerRow = typename Rule::SumsPerRow;
   T inverse_temperature;
 
   Backward(const Call&, const Parameters& parameters)
       : inverse_temperature(static_cast<T>(1 / parameters.temperature)) {}
 
   void operator()(Rows<T>& rows, Tally&) const {
-    SumsPerRow sums;
-    rows.reduce(
-        sums,
-        [](Tile<T>& tile, SumsPerRow& part) {
-          tile.has(kMask) ? gather<true>(tile, part) : gather<false>(tile, part);
-        },
-        [&](SumsPerRow& into, const SumsPerRow& part) {
-          rows.template each<1>(
-              [&](RowGroup<1> group) { into.set(group, into.get(group) + part.get(group)); });
-        });
+    PerGroup<Sums> sums;
+    rows.has(kMask) ? add_up<true>(rows, sums) : add_up<false>(rows, sums);
 
     const Vec<T> scale(inverse_temperature);
     typename Rule::Factors factors;
     rows.template each<1>(
-        [&](RowGroup<1> group) { Rule::prepare(factors, group, sums.get(group), scale); });
+        [&](RowGroup<1> group) { Rule::prepare(factors, group, sums[group], scale); });
 
     if constexpr (Rule::kHasPlainFormula) {
       if (factors.are_plain) {
@@ -246,31 +201,25 @@ struct Backward {
   }
 
   template <bool kMasked>
-  static void gather(Tile<T>& tile, SumsPerRow& sums) {
-    const BackwardOperands<T> operands(tile);
-    const auto mask = kMasked ? tile.template read<std::uint8_t>(kMask) : Strips<std::uint8_t>{};
-    tile.reduce(
-        [=](auto strip) {
-          const Vec<T> absent(Rule::kAbsent);
-          Sums total = Rule::no_terms();
-          const auto add = [&](auto at) {
-            auto grad = loaded_once(at.load(strip.of(operands.grad)));
-            auto result = at.padded(loaded_once(at.load(strip.of(operands.result))), absent);
-            if constexpr (kMasked) {
-              const auto live = at.load_flags(strip.of(mask));
-              grad = keep(live, grad);
-              result = select(live, result, absent);
-            }
-            Rule::add(total, grad, result);
-          };
+  static void add_up(Rows<T>& rows, PerGroup<Sums>& sums) {
+    rows.reduce(sums, [](Tile<T>& tile) {
+      return [operands = BackwardOperands<T>(tile),
+              mask = tile.template read<std::uint8_t>(kMask)](auto strip) {
+        const Vec<T> absent(Rule::kAbsent);
+        Sums total = Sums::of_nothing();
+        strip.template each_long<kMasked ? 1 : 4>([&](auto at) {
+          auto grad = loaded_once(at.load(strip.of(operands.grad)));
+          auto result = at.padded(loaded_once(at.load(strip.of(operands.result))), absent);
           if constexpr (kMasked) {
-            strip.template each<1>(add);  // one vector at a time compiles to less code
-          } else {
-            strip.template each_long<4>(add);
+            const auto live = at.load_flags(strip.of(mask));
+            grad = keep(live, grad);
+            result = select(live, result, absent);
           }
-          return total;
-        },
-        Plus(), [&](RowGroup<1> group, const Sums& total) { sums.set(group, total); });
+          Rule::add(total, grad, result);
+        });
+        return total;
+      };
+    });
   }
 };
 

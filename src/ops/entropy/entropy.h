@@ -2,8 +2,8 @@
 // and a confident row keeps its digits.
 #pragma once
 
-#include "exponentials/exponentials.h"
-#include "exponentials/row_totals.h"
+#include "exponentials/totals.h"
+#include "ops/entropy/row_sums.h"
 
 namespace softmax_c {
 namespace {
@@ -14,12 +14,13 @@ struct Entropy {
   using Parameters = TemperatureOnly;
   using Tally = NoTally;
   using V = Vec<T>;
+  // Sums over the entries that are not the maximum.
   enum Sum {
-    kTermsBelow,  // the terms of the entries that are not the maximum
-    kCountBelow,  // how many those are
-    kGaps,        // term (max - x) / temperature
-    kSums,
+    kTerms,
+    kGaps,   // term (max - x) / temperature
+    kCount,  // in two parts, since a row may be longer than T can count
   };
+  using Sums = Reduced<T, 3>;
   Exp<T> exponential;
 
   Entropy(const Call&, const Parameters& parameters) : exponential(parameters.temperature) {}
@@ -27,50 +28,46 @@ struct Entropy {
   void operator()(Rows<T>& rows, Tally&) const {
     PerRow<T> maxima, results;
     find_row_maxima(rows, maxima);
-    RowSums<T, kSums> sums;
-    add_up(rows, maxima, sums);
+    PerGroup<Sums> sums;
+    rows.reduce(sums, [&](Tile<T>& tile) { return strip_sums(tile, maxima); });
 
     const TwoPart<T> others = in_two_parts<T>(static_cast<double>(rows.plan().length - 1));
-    rows.template each<std::min(2, kSumChains)>([&](auto group) {
-      const auto highest = maxima.get(group);
-      const auto winner = exponential.winner(highest);
+    rows.template each<1>([&](RowGroup<1> group) {
+      const V highest = maxima.get(group);
+      const TwoPart<T> winner = exponential.winner(highest);
+      const auto& found = sums[group].sums;
+      const TwoPart<T> terms = found[kTerms], gaps = found[kGaps], below = found[kCount];
       // One maximum is the winner. Entries that tie with it count among the others.
-      const auto below = sums.of[kCountBelow].get(group);
-      const auto equals = max((others.hi - below.hi) + (others.lo - below.lo), V(0));
-      const auto sum = sums.of[kTermsBelow].get(group) + exact_product(equals, winner.hi);
-      const auto summary = summarize(highest, normalized(sum), winner);
-      const auto mean_gap = normalized(sums.of[kGaps].get(group)) / normalized(sum + winner);
-      const auto entropy = summary.log_total() + mean_gap;
+      const V equals = max((others.hi - below.hi) + (others.lo - below.lo), V(0));
+      const TwoPart<T> sum = terms + exact_product(equals, winner.hi);
+      const Summary<T, 1, true> summary = {highest, normalized(sum), winner};
+      const TwoPart<T> entropy = summary.log_total() + normalized(gaps) / normalized(sum + winner);
       results.set(group, summary.if_defined(entropy.hi + entropy.lo));
     });
     write_row_sums(rows, results);
   }
 
  private:
-  template <int N>
-  static SC_INLINE Summary<T, N, true> summarize(const Vec<T, N>& highest, const TwoPart<T, N>& sum,
-                                                 const TwoPart<T, N>& winner) {
-    return {highest, sum, winner};
-  }
-
-  void add_up(Rows<T>& rows, const PerRow<T>& maxima, RowSums<T, kSums>& sums) const {
-    sum_rows<kSumChains>(rows, sums, [&](Tile<T>& tile) {
-      return [exp = exponential, &maxima, input = tile.read(kInput),
-              next_input = tile.next_tile(kInput)](auto strip) {
-        const V highest = strip.of(maxima);
-        return [=, offset = exp.offset_for(highest)](auto at, LaneSums<T, kSums>& lanes) {
-          strip.prefetch(next_input, at);
-          const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
-          const auto below = at.padded(x, highest) != highest;
-          const auto terms = keep(below, exp.template term<false>(x, offset));
-          // The limit keeps 0 * inf out of the sum.
-          const auto gap = min(V(kVanishingGap<T>), (highest - x) * exp.inverse_temperature());
-          accumulate(lanes.of[kTermsBelow], terms);
-          accumulate(lanes.of[kGaps], terms * gap);
-          lanes.of[kCountBelow].hi = count_where(below, lanes.of[kCountBelow].hi);
-        };
-      };
-    });
+  SC_INLINE auto strip_sums(Tile<T>& tile, const PerRow<T>& maxima) const {
+    reapply_mask(tile);
+    return [exp = exponential, &maxima, input = tile.read(kInput),
+            next_input = tile.next_tile(kInput)](auto strip) {
+      const V highest = strip.of(maxima);
+      const ExponentOffset<T> offset = exp.offset_for(highest);
+      Sums lanes = Sums::of_nothing();
+      strip.template each_long<kSumChains>([&](auto at) {
+        strip.prefetch(next_input, at);
+        const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
+        const auto below = at.padded(x, highest) != highest;
+        const auto terms = keep(below, exp.template term<false>(x, offset));
+        // The limit keeps 0 * inf out of the sum.
+        const auto gap = min(V(kVanishingGap<T>), (highest - x) * exp.inverse_temperature());
+        accumulate(lanes.sums[kTerms], terms);
+        accumulate(lanes.sums[kGaps], terms * gap);
+        lanes.sums[kCount].hi = count_where(below, lanes.sums[kCount].hi);
+      });
+      return lanes;
+    };
   }
 };
 

@@ -13,9 +13,9 @@
 // what lies beyond the cap.
 #pragma once
 
-#include "exponentials/row_totals.h"
 #include "math/exp.h"
 #include "math/log1p.h"
+#include "ops/entropy/row_sums.h"
 
 namespace softmax_c {
 namespace {
@@ -38,12 +38,12 @@ struct KlDivergence {
   void operator()(Rows<T>& rows, Tally&) const {
     State state;
     find_row_maxima(rows, state.x_max);
-    find_row_maxima(rows, Parameters::kOther, state.y_max);
+    find_row_maxima(rows, state.y_max, Parameters::kOther);
     centre_on_maxima(rows, state);
-    RowSums<T, kSums> sums;
+    PerGroup<Sums> sums;
     add_up(rows, state, sums, nullptr);
     if (!conclude(rows, sums, state, false)) redo_about_mean(rows, state);
-    if (state.capped) add_beyond_cap(rows, sums.of[kXTerms], state);
+    if (state.capped) add_beyond_cap(rows, sums, state);
     write_row_sums(rows, state.result);
   }
 
@@ -54,9 +54,8 @@ struct KlDivergence {
     kYTerms,     // s
     kLinear,     // t u
     kCurvature,  // t (exp(-u) - 1 + u)
-    kCapped,     // the count of entries whose u is near or beyond the cap
-    kSums,
   };
+  using Sums = Reduced<T, 4, 1>;  // the maximum is that of u
   // A form is accurate while its terms are at most this many times their difference.
   static constexpr T kMostCancellation = 8;
   static constexpr int kSeriesTerms = sizeof(T) == 4 ? 9 : 16;  // enough for |u| <= 1
@@ -108,59 +107,71 @@ struct KlDivergence {
       state.centre_rest.set(group, moved.lo);
       state.y_scale.set(group, state.y_scale.get(group) * growth);
     });
-    RowSums<T, kSums> sums;
+    PerGroup<Sums> sums;
     add_up(rows, state, sums, &state.move);
     conclude(rows, sums, state, true);
   }
 
-  SC_SHARED void add_up(Rows<T>& rows, const State& state, RowSums<T, kSums>& sums,
+  struct RowConstants {
+    ExponentOffset<T> x_offset, y_offset;
+    Centre centre;
+    V y_scale;
+  };
+
+  // If `wanted` is given, the rows that have 0 in it may get sums of 0.
+  SC_SHARED void add_up(Rows<T>& rows, const State& state, PerGroup<Sums>& sums,
                         const PerRow<T>* wanted) const {
-    sum_rows<kSumChains>(
-        rows, sums,
-        [&](Tile<T>& tile) {
-          return [exp = exponential, cap = V(cap), &state, input = tile.read(kInput),
-                  other = MaskedLogits<T>(tile, Parameters::kOther),
-                  next_x = tile.next_tile(kInput),
-                  next_y = tile.next_tile(Parameters::kOther)](auto strip) {
-            return [=, x_offset = exp.offset_for(strip.of(state.x_max)),
-                    y_offset = exp.offset_for(strip.of(state.y_max)), centre = state.centre(strip),
-                    per_quarter = exp.inverse_temperature() * V(4),
-                    y_scale = strip.of(state.y_scale)](auto at, LaneSums<T, kSums>& lanes) {
-              strip.prefetch(next_x, at);
-              strip.prefetch(next_y, at);
-              const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
-              const auto y = other.load(strip, at);
-              const auto t = exp.template term<false>(x, x_offset);
-              const auto s = exp.template term<false>(y, y_offset);
-              accumulate<kSumChains>(lanes.of[kXTerms], t);
-              accumulate<kSumChains>(lanes.of[kYTerms], s);
+    rows.reduce(sums, [&](Tile<T>& tile) {
+      reapply_mask(tile);
+      return [*this, &state, wanted, input = tile.read(kInput),
+              other = MaskedLogits<T>(tile, Parameters::kOther), next_x = tile.next_tile(kInput),
+              next_y = tile.next_tile(Parameters::kOther)](auto strip) {
+        Sums lanes = Sums::of_nothing();
+        if (wanted && !any(strip.of(*wanted) != V(0))) return lanes;
+        const RowConstants row = {exponential.offset_for(strip.of(state.x_max)),
+                                  exponential.offset_for(strip.of(state.y_max)),
+                                  state.centre(strip), strip.of(state.y_scale)};
+        strip.template each_long<kSumChains>([&](auto at) {
+          strip.prefetch(next_x, at);
+          strip.prefetch(next_y, at);
+          const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
+          add_entries(x, other.load(strip, at), row, lanes);
+        });
+        return lanes;
+      };
+    });
+  }
 
-              // Where t is 0, any finite u beyond the series will do. If y alone is -inf, u is NaN.
-              const V lowest(-kVanishingGap<T>);
-              auto u = max(lowest, centre.quarter_offset(x, y) * per_quarter);
-              u = select(V(-kInfinity<T>) < x, u, lowest);
-              u = select(u < cap, u, cap);
-              lanes.of[kCapped].hi = count_where(cap * V(0.5) < u, lanes.of[kCapped].hi);
+  template <int N>
+  SC_INLINE void add_entries(const Vec<T, N>& x, const Vec<T, N>& y, const RowConstants& row,
+                             Sums& lanes) const {
+    const auto t = exponential.template term<false>(x, row.x_offset);
+    const auto s = exponential.template term<false>(y, row.y_offset);
+    accumulate<kSumChains>(lanes.sums[kXTerms], t);
+    accumulate<kSumChains>(lanes.sums[kYTerms], s);
 
-              const auto linear = t * u, series = linear * (u * exp_curvature<kSeriesTerms, -1>(u));
-              accumulate<kSumChains>(lanes.of[kLinear], linear);
-              accumulate<kSumChains>(lanes.of[kCurvature], select(V(-1) < minus_abs(u), series,
-                                                                  fma(s, y_scale, linear - t)));
-            };
-          };
-        },
-        wanted);
+    // Where t is 0, any finite u beyond the series will do. If y alone is -inf, u is NaN.
+    const V lowest(-kVanishingGap<T>), per_quarter = exponential.inverse_temperature() * V(4);
+    auto u = max(lowest, row.centre.quarter_offset(x, y) * per_quarter);
+    u = select(V(-kInfinity<T>) < x, u, lowest);
+    u = select(u < V(cap), u, V(cap));
+    lanes.maxima[0] = max(lanes.maxima[0], max_of_parts(u));
+
+    const auto linear = t * u, series = linear * (u * exp_curvature<kSeriesTerms, -1>(u));
+    accumulate<kSumChains>(lanes.sums[kLinear], linear);
+    accumulate<kSumChains>(lanes.sums[kCurvature],
+                           select(V(-1) < minus_abs(u), series, fma(s, row.y_scale, linear - t)));
   }
 
   // Returns whether every row's result is accurate.
-  SC_SHARED bool conclude(const Rows<T>& rows, const RowSums<T, kSums>& sums, State& state,
+  SC_SHARED bool conclude(const Rows<T>& rows, const PerGroup<Sums>& sums, State& state,
                           bool is_redone) const {
     bool moves = false;
     rows.template each<1>([&](RowGroup<1> group) {
       const Mask<T> is_due = (is_redone ? state.move.get(group) : V(1)) != V(0);
       if (!any(is_due)) return;
       const auto total = [&](Sum sum) {
-        return sums.of[sum].hi.get(group) + sums.of[sum].lo.get(group);
+        return sums[group].sums[sum].hi + sums[group].sums[sum].lo;
       };
       const V x_max = state.x_max.get(group), y_max = state.y_max.get(group);
       const V undefined = (x_max - x_max) + (y_max - y_max);  // NaN or 0
@@ -182,7 +193,7 @@ struct KlDivergence {
       state.move.set(group, move);
       state.result.set(group, is_redone ? select(is_due, result, state.result.get(group)) : result);
       moves |= any(move != V(0));
-      state.capped |= any(V(0) < total(kCapped) + undefined);
+      state.capped |= any(V(cap / 2) < sums[group].maxima[0] + undefined);
     });
     return !moves;
   }
@@ -196,27 +207,29 @@ struct KlDivergence {
   }
 
   // Adds E max(u - cap, 0), which may be inf.
-  SC_SHARED void add_beyond_cap(Rows<T>& rows, const TwoPartPerRow<T>& x_totals,
-                                State& state) const {
+  SC_SHARED void add_beyond_cap(Rows<T>& rows, const PerGroup<Sums>& sums, State& state) const {
     const Exp<T> root(2 * temperature);
     PerRow<T> confidences;  // the probability of each row's maximum
     rows.template each<1>([&](RowGroup<1> group) {
       const V x_max = state.x_max.get(group);
-      confidences.set(group, exponential.winner(x_max).hi / rounded(x_totals.get(group)));
+      confidences.set(group, exponential.winner(x_max).hi / rounded(sums[group].sums[kXTerms]));
     });
-    RowSums<T, 1> sums;
-    sum_rows<1>(rows, sums, [&](Tile<T>& tile) {
+    PerGroup<Reduced<T, 1>> excess;
+    rows.reduce(excess, [&](Tile<T>& tile) {
+      reapply_mask(tile);
       return [&, input = tile.read(kInput),
               other = MaskedLogits<T>(tile, Parameters::kOther)](auto strip) {
-        return [&, strip](auto at, LaneSums<T, 1>& lanes) {
-          const Row row = {state.centre(strip), strip.of(state.x_max), strip.of(confidences)};
+        const Row row = {state.centre(strip), strip.of(state.x_max), strip.of(confidences)};
+        auto lanes = Reduced<T, 1>::of_nothing();
+        strip.template each_long<1>([&](auto at) {
           const V x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
-          accumulate(lanes.of[0], beyond_cap(x, other.load(strip, at), row, root));
-        };
+          accumulate(lanes.sums[0], beyond_cap(x, other.load(strip, at), row, root));
+        });
+        return lanes;
       };
     });
     rows.template each<1>([&](RowGroup<1> group) {
-      state.result.set(group, state.result.get(group) + rounded(sums.of[0].get(group)));
+      state.result.set(group, state.result.get(group) + rounded(excess[group].sums[0]));
     });
   }
 

@@ -26,6 +26,11 @@ struct Sample {
         has_uniforms(call.data[Parameters::kUniform] != nullptr),
         only_uniform(parameters.uniform) {}
 
+  // A search along a row ends in scalar code, so transposing pays off on fairly long rows.
+  static Index longest_across(const Call&, const Parameters&, bool is_column) {
+    return is_column ? 512 : 128;
+  }
+
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
     return plan.across ? DrawAcross<T>::workspace_bytes(plan)
                        : DrawAlong<T>::workspace_bytes(plan, parameters.top_k);

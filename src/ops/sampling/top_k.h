@@ -22,6 +22,11 @@ struct TopK {
   TopK(const Call&, const Parameters& parameters)
       : exponentials(parameters.temperature), parameters(parameters) {}
 
+  // A search along a row ends in scalar code, so transposing pays off on fairly long rows.
+  static Index longest_across(const Call&, const Parameters&, bool is_column) {
+    return is_column ? 512 : 128;
+  }
+
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
     return plan.across ? tile_copy_bytes<T>(plan) : RowSearch<T>::bytes_for(plan, parameters.k);
   }

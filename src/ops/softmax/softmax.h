@@ -9,19 +9,6 @@
 namespace softmax_c {
 namespace {
 
-template <class T>
-SC_SHARED void write_probabilities(Tile<T>& tile, const Exp<T>& exp, const Totals<T>& totals,
-                                   const Scales<T>& scales, bool subnormals_are_rare) {
-  if (!subnormals_are_rare) {
-    return write_from_terms(tile, exp, totals, [&scales](auto strip) { return scales.of(strip); });
-  }
-  tile.write([&scales, kept = tile.terms()](auto strip) {
-    return [scale = scales.of(strip), terms = strip.of(kept)](auto at) {
-      return scale.by_multiplying(at.load(terms));
-    };
-  });
-}
-
 template <class T, Purpose kPurpose>
 struct Probabilities {
   static constexpr Tiling kTiling = kPurpose == kForDividing ? kDividedRows : kKeptRows;
@@ -33,7 +20,7 @@ struct Probabilities {
 
   void operator()(Rows<T>& rows, Tally&) const {
     Totals<T> totals;
-    const bool guessed = exponentials.template reduce<true>(rows, totals, kAnyOffset);
+    exponentials.template reduce<true>(rows, totals, kAnyOffset);
 
     Scales<T> scales;
     PerRow<T> logsumexps;
@@ -49,7 +36,8 @@ struct Probabilities {
     if constexpr (kPurpose == kForLogsumexp) rows.write(kRowResult, logsumexps);
 
     rows.sweep([&](Tile<T>& tile) {
-      write_probabilities(tile, exponentials.exp(), totals, scales, guessed);
+      write_from_terms(tile, exponentials.exp(), totals,
+                       [&scales](auto strip) { return scales.of(strip); });
       if (undefined) fill_masked(tile, T(0));
       tile.commit(kOutput);
     });

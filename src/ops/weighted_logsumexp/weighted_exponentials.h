@@ -18,61 +18,6 @@ struct WeightedTotals {
   PerRow<T> largest_rounded;  // of the values that were rounded near the maximum
 };
 
-template <class T>
-struct Extremes {
-  Vec<T> max, largest_weight;
-};
-
-template <class T>
-SC_INLINE Extremes<T> operator+(const Extremes<T>& a, const Extremes<T>& b) {
-  return {max(a.max, b.max), max(a.largest_weight, b.largest_weight)};
-}
-
-template <int D, class T>
-SC_INLINE void exchange(Extremes<T>& a, Extremes<T>& b) {
-  exchange<D>(a.max, b.max);
-  exchange<D>(a.largest_weight, b.largest_weight);
-}
-
-template <class T>
-struct LeadAndRest {
-  TwoPart<T> lead, rest;
-  Vec<T> largest_rounded;
-};
-
-template <class T>
-SC_INLINE LeadAndRest<T> operator+(const LeadAndRest<T>& a, const LeadAndRest<T>& b) {
-  return {a.lead + b.lead, a.rest + b.rest, max(a.largest_rounded, b.largest_rounded)};
-}
-
-template <int D, class T>
-SC_INLINE void exchange(LeadAndRest<T>& a, LeadAndRest<T>& b) {
-  exchange<D>(a.lead, b.lead);
-  exchange<D>(a.rest, b.rest);
-  exchange<D>(a.largest_rounded, b.largest_rounded);
-}
-
-// As Plus, for totals of so many vectors that the tree which folds them is better left as loops.
-struct CompactPlus {};
-
-template <int W, int D = 1, class Total>
-SC_INLINE void fold_levels([[maybe_unused]] Total* rows, [[maybe_unused]] int count) {
-  if constexpr (D < W) {
-    for (int i = 0; i < count; i += 2 * D) {
-      Total a = rows[i], b = rows[i + D < count ? i + D : i];
-      exchange<D>(a, b);
-      rows[i] = a + b;
-    }
-    fold_levels<W, 2 * D>(rows, count);
-  }
-}
-
-template <int W, class Total>
-SC_PASS Total fold_rows(Total* rows, int count, CompactPlus) {
-  fold_levels<W>(rows, count);
-  return rows[0];
-}
-
 template <class T, int N>
 SC_INLINE Vec<T, N> magnitude(const Vec<T, N>& a) {
   return -minus_abs(a);
@@ -91,6 +36,11 @@ class WeightedExponentials {
   }
 
  private:
+  using Extremes = Reduced<T, 0, 2>;
+  enum { kLargestEntry, kLargestWeight };
+  using LeadAndRest = Reduced<T, 2, 1>;  // the maximum is WeightedTotals::largest_rounded
+  enum { kLead, kRest };
+
   template <int N>
   static SC_INLINE Mask<T, N> is_near(const Vec<T, N>& gap) {
     return V(static_cast<T>(-kNearPeak)) < gap;
@@ -121,19 +71,21 @@ class WeightedExponentials {
     TwoPartPerRow<T> winners;
     tile.reduce(
         [=](auto strip) {
-          Extremes<T> lanes = {V(-kInfinity<T>), V(0)};
+          Extremes lanes = {{}, {V(-kInfinity<T>), V(0)}, {}};
           strip.template each_long<2>([&](auto at) {
             const auto weight = at.load(strip.of(weights));
-            lanes = lanes + Extremes<T>{max_of_parts(live(at.load(strip.of(input)), weight)),
-                                        max_of_parts(magnitude(weight))};
+            lanes = lanes + Extremes{{},
+                                     {max_of_parts(live(at.load(strip.of(input)), weight)),
+                                      max_of_parts(magnitude(weight))},
+                                     {}};
           });
           return lanes;
         },
-        CompactPlus(),
-        [&](RowGroup<1> group, const Extremes<T>& found) {
-          totals.max.set(group, found.max);
-          totals.largest_weight.set(group, found.largest_weight);
-          winners.set(group, Exp<T>().winner(found.max));
+        Plus(),
+        [&](RowGroup<1> group, const Extremes& found) {
+          totals.max.set(group, found.maxima[kLargestEntry]);
+          totals.largest_weight.set(group, found.maxima[kLargestWeight]);
+          winners.set(group, Exp<T>().winner(found.maxima[kLargestEntry]));
         });
 
     const Lookahead next_input = tile.next_tile(kInput), next_weights = tile.next_tile(kWeight);
@@ -142,7 +94,7 @@ class WeightedExponentials {
           const Exp<T> exp;
           const V top = strip.of(totals.max), winner = strip.of(winners.hi);
           const ExponentOffset<T> offset = exp.offset_for(top);
-          LeadAndRest<T> lanes = {exactly(V(0)), exactly(V(0)), V(0)};
+          LeadAndRest lanes = LeadAndRest::of_nothing();
           strip.template each_long<2>([&](auto at) {
             strip.prefetch(next_input, at);
             strip.prefetch(next_weights, at);
@@ -154,19 +106,19 @@ class WeightedExponentials {
               const auto near_weight = keep(near_top, weight);
               const auto expm1 = keep(near_top, expm1_of_gap(gap));
               terms = select(near_top, expm1 * winner, terms);
-              accumulate<1>(lanes.lead, near_weight);
-              lanes.largest_rounded =
-                  max(lanes.largest_rounded, max_of_parts(rounded_size(near_weight, expm1)));
+              accumulate<1>(lanes.sums[kLead], near_weight);
+              lanes.maxima[0] =
+                  max(lanes.maxima[0], max_of_parts(rounded_size(near_weight, expm1)));
             }
-            accumulate(lanes.rest, terms * weight);
+            accumulate(lanes.sums[kRest], terms * weight);
           });
           return lanes;
         },
-        CompactPlus(),
-        [&](RowGroup<1> group, const LeadAndRest<T>& found) {
-          totals.lead.set(group, found.lead);
-          totals.rest.set(group, found.rest / winners.get(group));
-          totals.largest_rounded.set(group, found.largest_rounded);
+        Plus(),
+        [&](RowGroup<1> group, const LeadAndRest& found) {
+          totals.lead.set(group, found.sums[kLead]);
+          totals.rest.set(group, found.sums[kRest] / winners.get(group));
+          totals.largest_rounded.set(group, found.maxima[0]);
         });
   }
 
