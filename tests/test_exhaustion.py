@@ -12,12 +12,13 @@ pytestmark = linux_only
 
 
 @contextlib.contextmanager
-def one_megabyte_left():
-    """Of address space, which is less than a thread's stack takes."""
+def megabytes_left(count):
+    """Of address space. One is less than a thread's stack takes."""
     import resource
 
     limits = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (int(status("VmSize")) * 1024 + 2**20, limits[1]))
+    allowed = int(status("VmSize")) * 1024 + count * 2**20
+    resource.setrlimit(resource.RLIMIT_AS, (allowed, limits[1]))
     try:
         yield
     finally:
@@ -30,7 +31,7 @@ def test_no_thread_can_start():
     sc.set_num_threads(1)
     expected, out, before = sc.softmax(x), np.zeros_like(x), thread_ids()
     sc.set_num_threads(4)
-    with one_megabyte_left():
+    with megabytes_left(1):
         sc.softmax(x, out=out)
     assert thread_ids() == before
     assert np.array_equal(out, expected)
@@ -44,10 +45,20 @@ def test_no_memory_for_the_result_or_for_scratch():
     x = np.broadcast_to(np.zeros(2**17)[::2], (64, 2**16))
     out = np.full(x.shape, 7.0)
     sc.set_num_threads(64)
-    with one_megabyte_left():
+    with megabytes_left(1):
         with pytest.raises(MemoryError):
             sc.softmax(x)
         with pytest.raises(MemoryError, match="scratch"):
             sc.softmax(x, out=out)
     assert np.all(out == 7)
     assert np.all(sc.softmax(x, out=out) == 2.0**-16)
+
+
+@in_new_process
+def test_a_dropped_result_leaves_its_room_to_others():
+    x = np.broadcast_to(np.zeros(1024, np.float32), (12800, 1024))  # 50 MB
+    sc.set_num_threads(1)
+    with megabytes_left(70):
+        for _ in range(3):
+            sc.softmax(x)
+        assert np.ones(40 * 2**20, np.uint8).all()

@@ -1,7 +1,7 @@
-"""The memory of a large result that was freed serves the next one."""
+"""In a loop, the memory of a large result that was freed serves the next one."""
 
 import numpy as np
-from child import linux_only
+from child import in_new_process, linux_only, status
 from inputs import plain_logits, same_bits
 
 import softmax_c as sc
@@ -15,6 +15,7 @@ def large_logits(rng):
 def test_a_freed_result_is_reused_and_a_live_one_is_not(rng):
     x = large_logits(rng)
     expected = sc.softmax(x, out=np.empty_like(x))
+    sc.softmax(x)
     first = sc.log_softmax(x)
     address, row, kept = first.ctypes.data, first[7], first[7].copy()
     del first
@@ -25,6 +26,36 @@ def test_a_freed_result_is_reused_and_a_live_one_is_not(rng):
     third = sc.softmax(x)
     assert third.ctypes.data == address != in_between.ctypes.data
     assert same_bits(second, expected) and same_bits(third, expected)
+
+
+def megabytes_kept_after(*row_counts):
+    """Of address space, once results of 4 kB a row have been made and dropped in turn."""
+    sc.set_num_threads(1)
+    before = int(status("VmSize"))
+    for rows in row_counts:
+        sc.softmax(np.broadcast_to(np.zeros(1024, np.float32), (rows, 1024)))
+    return (int(status("VmSize")) - before) / 1024
+
+
+@linux_only
+@in_new_process
+def test_memory_is_kept_only_when_two_results_in_a_row_have_one_size():
+    assert megabytes_kept_after(10240) < 20
+    assert megabytes_kept_after(10241, 10240) < 20
+    assert megabytes_kept_after(10240) > 20
+    assert megabytes_kept_after(10241) < -20
+
+
+@linux_only
+@in_new_process
+def test_nothing_is_kept_under_a_limit():
+    import resource
+
+    for kind in resource.RLIMIT_AS, resource.RLIMIT_DATA:
+        limits = resource.getrlimit(kind)
+        resource.setrlimit(kind, (2**46, limits[1]))
+        assert megabytes_kept_after(10240, 10240, 10240) < 20
+        resource.setrlimit(kind, limits)
 
 
 def test_a_large_result_is_an_ordinary_array(rng):
