@@ -75,7 +75,12 @@ def _from_anything(value: Any, name: str) -> Any:
 
 
 def _from_tensor(tensor: Any, name: str) -> Any:
-    return tensor.numpy()  # what its __array__ calls, without NumPy's search for a protocol
+    try:
+        return tensor.numpy()  # what its __array__ calls, without NumPy's search for a protocol
+    except TypeError:
+        if tensor.dtype is not sys.modules["torch"].bfloat16:
+            raise
+    return tensor.float().numpy()  # NumPy has no bfloat16, and float32 holds all its values
 
 
 def _from_xarray(array: Any, name: str) -> Any:

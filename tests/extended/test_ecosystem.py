@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import torch
 import xarray as xr
@@ -53,9 +54,22 @@ def test_no_copy(library):
     assert peak < out.nbytes / 10
 
 
-def test_a_tensor_that_needs_gradients_is_refused():
+@pytest.mark.parametrize("kind", [torch.float32, torch.bfloat16], ids=str)
+def test_a_tensor_that_needs_gradients_is_refused(kind):
     with pytest.raises(RuntimeError, match="detach"):
-        sc.softmax(torch.zeros(3, requires_grad=True))
+        sc.softmax(torch.zeros(3, dtype=kind, requires_grad=True))
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_pytorchs_bfloat16_counts_as_float32(rng, name):
+    args = arguments(name, rng, plain_logits(rng, (6, 5), np.float32))
+    singles = rearranged(
+        args, lambda a: a.astype(bfloat16).astype(a.dtype) if a.dtype == np.float32 else a
+    )
+    tensors = rearranged(
+        singles, lambda a: torch.from_numpy(a).bfloat16() if a.dtype == np.float32 else a
+    )
+    assert same_bits(getattr(sc, name)(*tensors), getattr(sc, name)(*singles))
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -108,14 +122,24 @@ def test_a_missing_logit_is_an_error_but_nan_is_a_value(kind):
     for given, place in (frame, r"\(1, 0\)"), (frame[0], "1"), (frame[0].array, "1"):
         with pytest.raises(ValueError, match=f"missing value .* at position {place}"):
             sc.softmax(given)
-    assert np.isnan(sc.softmax(pd.Series([1, np.nan]))).all()
+    series = pd.Series([1, np.nan])
+    for given in series, series.array, series.astype("Sparse[float]"), series.to_frame().T:
+        assert np.isnan(sc.softmax(given)).all()
 
 
 def arrow_table(columns, kind=pa.table):
     return kind({name: pa.array(values) for name, values in columns.items()})
 
 
+def dictionary(values):
+    return pa.array(values).dictionary_encode(null_encoding="encode")
+
+
 COLUMNS = {
+    "pyarrow dictionary": dictionary,
+    "pyarrow runs": lambda values: pc.run_end_encode(pa.array(values)),
+    "pandas category": lambda values: pd.Series(pd.Categorical(values)),
+    "pandas on a dictionary": lambda values: pd.arrays.ArrowExtensionArray(dictionary(values)),
     "polars": pl.Series,
     "pyarrow": pa.array,
     "pyarrow in chunks": lambda values: pa.chunked_array(
@@ -126,6 +150,9 @@ COLUMNS = {
     "pandas on pyarrow": lambda values: pa.array(values).to_pandas(types_mapper=pd.ArrowDtype),
 }
 TABLES = {
+    "polars struct": lambda columns: pl.DataFrame(columns).to_struct(),
+    "pyarrow encoded": lambda columns: pa.table({k: dictionary(v) for k, v in columns.items()}),
+    "pandas categories": lambda columns: pd.DataFrame(columns, dtype="category"),
     "polars": pl.DataFrame,
     "pyarrow": arrow_table,
     "pyarrow batch": lambda columns: arrow_table(columns, pa.record_batch),
@@ -164,6 +191,24 @@ def test_a_polars_column_of_arrays():
     assert same_bits(sc.softmax(pl.Series([[1, 1]], dtype=rows)), np.float32([[0.5, 0.5]]))
     with pytest.raises(ValueError, match=r"missing value .* at position \(1, 0\)"):
         sc.softmax(pl.Series([[1, 1], [None, 1]], dtype=rows))
+
+
+def test_a_polars_column_of_arrays_of_structs():
+    rows = pl.Array(pl.Struct({"a": pl.Float64, "b": pl.Float64}), 1)
+    with pytest.raises(ValueError, match=r"missing value .* at position \(0, 0, 1\)"):
+        sc.softmax(pl.Series([[{"a": 1.0, "b": None}]], dtype=rows))
+
+
+@pytest.mark.parametrize("rows", [2, 100_000])
+@pytest.mark.parametrize("kind", [bool, int, float])
+def test_a_missing_category_beside_a_plain_column(kind, rows):
+    """pandas casts it to the frame's common dtype, where it may look like any other value."""
+    codes = np.append(np.zeros(rows - 1, int), -1)
+    column = pd.Categorical.from_codes(codes, [kind(1)])
+    frame = pd.DataFrame({"a": np.ones(rows, kind), "b": column})
+    assert np.all(sc.softmax(frame[:-1]) == 0.5)
+    with pytest.raises(ValueError, match=rf"missing value .* at position \({rows - 1}, 1\)"):
+        sc.softmax(frame)
 
 
 def test_nan_is_a_value_beside_a_nullable_column():
