@@ -4,6 +4,7 @@ Unlike the top level of the package, they work on the whole array unless given a
 `expit` and `log_expit` are NumPy ufuncs.
 """
 
+import contextlib
 from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
@@ -19,6 +20,11 @@ from ._softmax import softmax as _softmax
 from ._softmax_c_kernel import expit, log_expit
 
 __all__ = ["expit", "log_expit", "log_softmax", "logsumexp", "softmax"]
+
+# Without a module, pickle names the first one that it finds a ufunc in, which may be SciPy's if a
+# program has assigned ours there. A ufunc takes attributes from NumPy 2.2 on.
+with contextlib.suppress(AttributeError):
+    expit.__module__ = log_expit.__module__ = __name__
 
 _Float = TypeVar("_Float", bound=np.floating[Any])
 # Types of weights that are known not to be Dask arrays.

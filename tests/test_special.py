@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import reference
 import scipy.special
+from child import run_python
 from inputs import ELEMENT_TYPES, elementwise_logits, hard_logits, plain_logits, same_bits, weights
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
@@ -230,12 +231,19 @@ class TestUfuncs:
         assert getattr(special, name)(1).dtype == getattr(special, name)(1.0).dtype == np.float64
         assert ulp_error(result, getattr(reference, UFUNCS[name])([0, 1])) <= 5
 
-    def test_float16_gives_the_bits_of_float32(self, name):
-        ufunc, x = getattr(special, name), np.arange(2**16, dtype=np.uint16).view(np.float16)
+    @pytest.mark.parametrize("half", [t for t in ELEMENT_TYPES if "float16" in t.name], ids=str)
+    def test_half_precision_gives_the_bits_of_float32(self, name, half):
+        ufunc, x = getattr(special, name), np.arange(2**16, dtype=np.uint16).view(half)
+        assert ufunc.resolve_dtypes((half, None)) == (half, np.float32)  # so NumPy casts nothing
         with np.errstate(invalid="ignore"):  # a cast of signalling NaNs
             expected = ufunc(x.astype(np.float32))
         assert same_bits(ufunc(x), expected)
         assert same_bits(ufunc(x[::-3]), expected[::-3])
+        some, out = x[15000:15100], np.empty(100, half)
+        assert same_bits(ufunc(some[0]), ufunc(np.float32(some[0])))
+        assert same_bits(ufunc(some, dtype=np.float64), ufunc(some.astype(np.float64)))
+        for given in some, 0.3, np.linspace(-3, 3, 100):
+            assert_array_equal(ufunc(given, out), ufunc(given).astype(half))
 
     def test_out_and_where(self, rng, name):
         ufunc, x = getattr(special, name), plain_logits(rng, 3000)
@@ -256,3 +264,21 @@ class TestUfuncs:
         assert isinstance(ufunc, np.ufunc) and ufunc.__name__ == name
         assert pickle.loads(pickle.dumps(ufunc)) is ufunc
         assert ufunc(np.ma.array([0.0, 1.0], mask=[0, 1])).mask.tolist() == [False, True]
+
+    @pytest.mark.skipif(not hasattr(np.exp, "__dict__"), reason="ufuncs take no attributes")
+    def test_pickle_names_our_module_even_in_scipys_place(self, name):
+        child = run_python(
+            "import pickle, scipy.special; from softmax_c import special; "
+            f"scipy.special.{name} = special.{name}; print(pickle.dumps(special.{name}, 0))"
+        )
+        assert rf"softmax_c.special\n{name}\n" in child.stdout
+
+    def test_a_mask_behind_the_array_protocol_is_lost_as_in_any_ufunc(self, name):
+        class Variable:  # of netCDF4
+            def __array__(self, dtype=None, copy=None):
+                return np.ma.array([0.0, -9.0], mask=[0, 1])
+
+        ufunc = getattr(special, name)
+        assert type(ufunc(Variable())) is type(np.exp(Variable()))
+        assert_array_equal(np.asarray(ufunc(Variable())), ufunc([0.0, -9.0]))
+        assert ufunc(np.asanyarray(Variable())).mask.tolist() == [False, True]

@@ -16,6 +16,21 @@ cdef extern from "<cmath>" nogil:
     long double expl(long double x)
     long double log1pl(long double x)
 
+cdef extern from "numpy/ufuncobject.h":
+    ctypedef struct UfuncObject "PyUFuncObject":
+        void** data
+        PyObject* userloops
+        int (*type_resolver)(
+            UfuncObject*, cnp.NPY_CASTING, cnp.PyArrayObject**, PyObject*, cnp.PyArray_Descr**
+        ) except -1
+
+    int PyUFunc_DefaultTypeResolver(
+        UfuncObject*, cnp.NPY_CASTING, cnp.PyArrayObject**, PyObject*, cnp.PyArray_Descr**
+    ) except -1
+    int register_loop "PyUFunc_RegisterLoopForType"(
+        UfuncObject* ufunc, int user_type, cnp.PyUFuncGenericFunction loop, int* types, void* data
+    ) except -1
+
 
 cdef struct Loop:
     Operation[NoParameters] operation
@@ -31,11 +46,13 @@ cdef bint overlap_shifted(char** args, Index count, const cnp.npy_intp* steps) n
     return apart <= count * (reach(steps[0]) + reach(steps[1]) + 2)
 
 
-cdef inline void clear_flags_except(int raised_before) noexcept nogil:
-    """Clearing takes far longer than testing, and most inputs raise no flag."""
-    cdef int raised = fetestexcept(WARNED_FLAGS) & ~raised_before
-    if raised:
-        feclearexcept(raised)
+cdef inline void clear_flags() noexcept nogil:
+    """As in SciPy's loops, those of a cast go too: telling them apart would take a second test.
+
+    Clearing takes far longer than testing, and most inputs raise no flag.
+    """
+    if fetestexcept(WARNED_FLAGS):
+        feclearexcept(WARNED_FLAGS)
 
 
 cdef void kernel_loop(
@@ -44,7 +61,7 @@ cdef void kernel_loop(
     cdef Loop* loop = <Loop*>data
     cdef Call call
     cdef NoParameters parameters
-    cdef int threads = thread_count.load(), raised = fetestexcept(WARNED_FLAGS)
+    cdef int threads = thread_count.load()
     if dimensions[0] == 0:
         return
     lay_out_run(&call, loop.kinds, dimensions[0], args, steps)
@@ -54,7 +71,7 @@ cdef void kernel_loop(
     if not launch(isa[0], loop.operation.bind(&parameters), call, threads):
         with gil:
             PyErr_SetNone(MemoryError)
-    clear_flags_except(raised)
+    clear_flags()
 
 
 cdef long double long_double_sigmoid(long double x, bint logarithm) noexcept nogil:
@@ -68,7 +85,7 @@ cdef void long_double_loop(
     char** args, const cnp.npy_intp* dimensions, const cnp.npy_intp* steps, void* data
 ) noexcept nogil:
     cdef bint logarithm = (<Loop*>data).operation.index == kLogSigmoid.index
-    cdef int raised = fetestexcept(WARNED_FLAGS), rounding = fegetround()
+    cdef int rounding = fegetround()
     cdef Index i
     fesetround(FE_TONEAREST)
     for i in range(dimensions[0]):
@@ -77,12 +94,12 @@ cdef void long_double_loop(
             (<cnp.npy_longdouble*>(args[0] + i * steps[0]))[0], logarithm
         )
     fesetround(rounding)
-    clear_flags_except(raised)
+    clear_flags()
 
 
 # NumPy takes the loop that has the input's own dtype, or else the first that it casts to safely. So
-# with float first, as in SciPy 1.18, bfloat16, bools and small integers give float32. The loop for
-# float16 gives what that cast would, and comes last so that only float16 finds it.
+# with float first, as in SciPy 1.18, bools and small integers give float32. The loops for half
+# precision give what that cast would. float16's comes last so that only float16 finds it.
 cdef enum:
     LOOPS = 4
 cdef list LOOP_TYPES = [
@@ -99,8 +116,27 @@ cdef struct Ufunc:
     Loop loops[LOOPS]
     void* data[LOOPS]
     char types[2 * LOOPS]
+    Loop bfloat16_loop
 
 cdef Ufunc expit_parts, log_expit_parts
+
+
+cdef int resolve_types(
+    UfuncObject* ufunc,
+    cnp.NPY_CASTING casting,
+    cnp.PyArrayObject** operands,
+    PyObject* signature,
+    cnp.PyArray_Descr** dtypes,
+) except -1:
+    """Adds the loop for bfloat16 when NumPy first seeks one: that dtype may not exist at import."""
+    cdef Ufunc* parts = &expit_parts if ufunc.data == expit_parts.data else &log_expit_parts
+    cdef cnp.dtype given = dtype_of(<cnp.ndarray><PyObject*>operands[0])
+    cdef int[2] types = [given.type_num, cnp.NPY_FLOAT]
+    if not ufunc.userloops and element_type_of_dtype(given) == kBfloat16:
+        register_loop(
+            ufunc, types[0], <cnp.PyUFuncGenericFunction>kernel_loop, types, &parts.bfloat16_loop
+        )
+    return PyUFunc_DefaultTypeResolver(ufunc, casting, operands, signature, dtypes)
 
 
 cdef object make_ufunc(Ufunc* parts, Operation[NoParameters] operation, char* name, char* doc):
@@ -114,9 +150,13 @@ cdef object make_ufunc(Ufunc* parts, Operation[NoParameters] operation, char* na
         for side in range(2):
             parts.loops[i].kinds[side] = element_type_of(numbers[side])
             parts.types[2 * i + side] = numbers[side]
-    return cnp.PyUFunc_FromFuncAndData(
+    parts.bfloat16_loop = parts.loops[0]
+    parts.bfloat16_loop.kinds[0] = kBfloat16
+    ufunc = cnp.PyUFunc_FromFuncAndData(
         parts.functions, parts.data, parts.types, LOOPS, 1, 1, cnp.PyUFunc_None, name, doc, 0
     )
+    (<UfuncObject*><PyObject*>ufunc).type_resolver = resolve_types
+    return ufunc
 
 
 expit = make_ufunc(
