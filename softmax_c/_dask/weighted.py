@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _softmax_c_kernel as kernel
 from .._inputs.arrays import FLOAT64, Array, Axis, DType, is_dask
+from .._inputs.errors import Shape
 from . import checks
 from .graphs import Axes, Grid
 
@@ -39,6 +40,15 @@ def _finish(options: tuple[Axes, bool, bool], dtype: DType, parts: list[Array]) 
     return kernel.weighted_logsumexp(a, summed, b, False, return_sign, dtype)
 
 
+def _may_cancel_in_rows_that_fit(b: Any, shape: Shape, axes: Axes) -> bool:
+    """Whether `b` has both signs, and shows that a row fits in memory by holding a whole one."""
+    if not isinstance(b, np.ndarray):
+        return False
+    own_shape = (1,) * (len(shape) - b.ndim) + b.shape
+    with np.errstate(invalid="ignore"):
+        return all(own_shape[d] == shape[d] for d in axes) and bool((b < 0).any() and (b > 0).any())
+
+
 def weighted_logsumexp(a: Any, axis: Axis, b: Any, keepdims: bool, return_sign: bool) -> Any:
     a, b = checks.operand(a, "a"), checks.operand(b, "b")
     keepdims, return_sign = bool(keepdims), bool(return_sign)
@@ -50,6 +60,8 @@ def weighted_logsumexp(a: Any, axis: Axis, b: Any, keepdims: bool, return_sign: 
     axes = kernel.check_axes(axis, len(shape))
     a, b = (v[None] if is_dask(v) and not v.ndim else v for v in (a, b))
     grid = Grid(a, b, shape=shape)
+    if _may_cancel_in_rows_that_fit(b, shape, axes):
+        grid.join(axes)  # A sum can cancel over more digits than condensed terms have.
 
     operands = grid.align(a), grid.align(b)
     options, length = (axes, keepdims, return_sign), 1 if keepdims else None

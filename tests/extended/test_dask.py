@@ -18,7 +18,7 @@ from ml_dtypes import bfloat16
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 from precision import wide
-from signed_sums import HARD_SUMS, UNBOUNDED_SUMS, assert_right
+from signed_sums import DEEP_SUMS, HARD_SUMS, UNBOUNDED_SUMS, assert_right
 
 import softmax_c as sc
 from softmax_c import _dask, special
@@ -319,7 +319,7 @@ def test_special_stays_lazy(rng, axis):
 
 
 def signed(a, b, chunks, axis=-1):
-    lazy = special.logsumexp(da.from_array(a, chunks), axis, b, return_sign=True)
+    lazy = special.logsumexp(da.from_array(a, chunks), axis, da.asarray(b), return_sign=True)
     return dask.compute(*lazy, scheduler="sync")
 
 
@@ -329,6 +329,13 @@ def test_hard_sums(width):
         assert_right(signed(a, b, width), a, b)
     for a, b, *expected in UNBOUNDED_SUMS:
         assert_array_equal(signed(np.array(a, float), b, width), expected)
+
+
+@WHOLE_OR_SPLIT
+def test_numpy_weights_may_cancel_over_any_number_of_digits(width):
+    for a, b in [*DEEP_SUMS, *HARD_SUMS, (np.float32([0, 1e-6, 2e-6]), np.float32([1, -2, 1]))]:
+        lazy = special.logsumexp(da.from_array(a, width), b=b, return_sign=True)
+        assert_right([computed(part) for part in lazy], a, b)
 
 
 def test_signed_sums_in_a_tree(rng, dtype):
@@ -341,7 +348,7 @@ def test_signed_sums_in_a_tree(rng, dtype):
 @WHOLE_OR_SPLIT
 def test_b_may_take_all_of_float64s_range(width):
     a, b = np.array([0.0, -1, -2, 0.5]), np.array([1e307, -3e307, 1e300, 1e290])
-    result = special.logsumexp(da.from_array(a, width), b=b, return_sign=True)
+    result = special.logsumexp(da.from_array(a, width), b=da.asarray(b), return_sign=True)
     exact = (b * np.exp(wide(a))).sum()
     assert_allclose([computed(part) for part in result], [float(np.log(-exact)), -1], rtol=1e-15)
 
