@@ -10,18 +10,22 @@ from ._version import __version__
 
 
 def show_config() -> None:
-    """Print the version, instruction set and thread count in use, as a bug report needs them.
+    """Print the version, compiler, instruction set and thread count, as a bug report needs them.
+
+    ``python -m softmax_c`` prints the same, and also checks and times a few calls.
 
     Examples
     --------
     >>> import softmax_c as sc
     >>> sc.show_config()  # doctest: +ELLIPSIS
     softmax_c ...
+    compiler: ...
     instruction set: ...
     threads: ...
     Python ...
     """
     print(f"softmax_c {__version__}")
+    print(f"compiler: {kernel.COMPILER}")
     available = ", ".join(kernel.instruction_sets())
     print(f"instruction set: {kernel.current_isa()} (available: {available})")
     print(f"threads: {kernel.get_thread_count()}")

@@ -70,7 +70,8 @@ def _default_count() -> int:
     # OpenMP's variable lists a count for each level of nesting. It is not ours to reject.
     shared = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
     # Python's override of the CPU count. Python 3.13 introduced it; we follow it on every version.
-    cpus = str(sys._xoptions.get("cpu_count", os.environ.get("PYTHON_CPU_COUNT", "")))
+    variable = "" if sys.flags.ignore_environment else os.environ.get("PYTHON_CPU_COUNT", "")
+    cpus = str(sys._xoptions.get("cpu_count", variable))
     return _as_count(own) or _as_count(shared) or _as_count(cpus) or usable_cpus()
 
 

@@ -1,13 +1,15 @@
 """What the import reads from its surroundings, and what it says when they are wrong."""
 
 import os
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from child import SETTINGS, run_python
+from child import HUNG, SETTINGS, run_python
 from inputs import same_bits
 
 import softmax_c as sc
@@ -20,6 +22,11 @@ SHOW_CONFIG = "import softmax_c as sc; sc.show_config()"
 def test_best_instruction_set_is_the_default():
     child = run_python(SHOW_CONFIG, SOFTMAX_C_ISA="")
     assert f"instruction set: {kernel.instruction_sets()[0]} " in child.stdout
+
+
+def test_the_compiler_is_named_with_its_version(capsys):
+    sc.show_config()
+    assert re.search(r"^compiler: (GCC|Clang|MSVC) \d", capsys.readouterr().out, re.M)
 
 
 def test_variables_are_read_at_import():
@@ -68,6 +75,17 @@ def test_own_variable_then_openmp_then_python_then_cpus(default_count):
 def test_cpu_count_option_overrides_its_variable(default_count, monkeypatch, option, expected):
     monkeypatch.setitem(sys._xoptions, "cpu_count", option)
     assert default_count(PYTHON_CPU_COUNT="5") == expected
+
+
+@pytest.mark.parametrize(("flag", "is_followed"), [("-B", True), ("-E", False), ("-I", False)])
+def test_pythons_variable_counts_only_where_python_reads_variables(flag, is_followed):
+    environment = {name: value for name, value in os.environ.items() if name not in SETTINGS}
+    find = f"import sys; sys.path.insert(0, {str(Path(sc.__file__).parent.parent)!r}); "
+    command = [sys.executable, flag, "-c", find + SHOW_CONFIG]
+    shown = subprocess.check_output(
+        command, env=environment | {"PYTHON_CPU_COUNT": "251"}, text=True, timeout=HUNG
+    )
+    assert ("threads: 251\n" in shown) == is_followed
 
 
 @pytest.mark.parametrize("text", ["0", "-2", "1.5", "many", "2 3"])

@@ -1,9 +1,22 @@
-# Which instruction set and how many threads a call runs on.
+# Which compiler built the kernels, and which instruction set and how many threads a call runs on.
+
+cdef extern from *:
+    """
+    #if defined(__clang__)
+    #define SC_COMPILER "Clang " __clang_version__
+    #elif defined(__GNUC__)
+    #define SC_COMPILER "GCC " __VERSION__
+    #else
+    #define SC_COMPILER "MSVC " Py_STRINGIFY(_MSC_FULL_VER)
+    #endif
+    """
+    const char* SC_COMPILER
 
 cdef const InstructionSet* isa = runnable_isa(0)
 cdef atomic[int] thread_count  # read without the GIL
 thread_count.store(1)
 
+COMPILER = SC_COMPILER.decode().strip()
 MAX_THREADS = kMaxThreads
 
 
