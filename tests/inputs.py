@@ -1,6 +1,7 @@
 """Logits that are hard to get right, the layouts they come in, and arguments to go with them."""
 
 import contextlib
+import functools
 import inspect
 
 import numpy as np
@@ -34,10 +35,16 @@ BINARY = ["binary_cross_entropy", "binary_cross_entropy_and_grad"]
 LINEAR = ["linear_cross_entropy", "linear_cross_entropy_and_grad"]
 ROW_WISE = SOFTMAX_FAMILY + CROSS_ENTROPY + BACKWARD
 FUNCTIONS = ROW_WISE + SIGMOID + BINARY  # those that bounds.check can judge
+# BLAS has threads, rounding and a need for stack of its own.
+WITHOUT_BLAS = [name for name in ALL_FUNCTIONS if name not in LINEAR]
 WITH_OUT = [name for name in FUNCTIONS if "out" in PARAMETERS[name]]
 WITH_TEMPERATURE = [name for name in FUNCTIONS if "temperature" in PARAMETERS[name]]
 
 TEMPERATURES = [1e-6, 1.7e-3, 0.2, 0.7, 3.0, 977.7, 1e6]
+EXTREME_TEMPERATURES = [1e-30, 1e30]
+# From here on a kernel subtracts a row's maximum: kShiftFrom in src/math/exp.h, for float32 and
+# float64, without FMA and with it.
+SHIFT_THRESHOLDS = [512, 2048, 8192, 1e9]
 
 # A shape and an axis for each way that the kernels sweep an array.
 SWEEPS = {
@@ -85,8 +92,9 @@ def _underflowing(rng, rows, length, gap):
 
 
 def _near_threshold(rng, rows, length, gap):
-    """Maxima on both sides of the powers of two at which a kernel may start to subtract them."""
-    edges = rng.choice([-1, 1], (rows, 1)) * 2.0 ** rng.integers(7, 13, (rows, 1))
+    """Maxima on both sides of the sizes at which a kernel may start to subtract them."""
+    sizes = [128, 256, 1024, 4096, *SHIFT_THRESHOLDS]
+    edges = rng.choice([-1, 1], (rows, 1)) * rng.choice(sizes, (rows, 1))
     return _underflowing(rng, rows, length, gap) + edges
 
 
@@ -213,6 +221,12 @@ def arguments(name, rng, x, axis=-1):
     return (x, axis) if "axis" in PARAMETERS[name] else (x,)
 
 
+def repeatable(name):
+    """The public function of this name, with a seed if it draws."""
+    function = getattr(sc, name)
+    return functools.partial(function, rng=1) if "rng" in PARAMETERS[name] else function
+
+
 def logits_shape(name, args):
     """For these positional arguments: the shape of the logits, and the axis of their classes."""
     if name in LINEAR:
@@ -225,6 +239,7 @@ def option_values(name, rng, args):
     shape, axis = logits_shape(name, args)
     classes, dtype = shape[axis], args[0].dtype
     rows = shape if name in BINARY else tuple(np.delete(shape, axis))
+    greedy = [0] if name == "sample" else []
 
     def scaled_weights(shape):
         ordinary = rng.uniform(0.5, 2, shape)
@@ -233,10 +248,11 @@ def option_values(name, rng, args):
     def masks():
         scattered = rng.random(shape) < 0.7
         np.moveaxis(scattered, axis, 0)[0] = True
-        return [scattered, rng.random((*shape[:-1], 1)) < 0.7]
+        padding = rng.random((*shape[:-1], 1)) < 0.7
+        return [scattered] if name == "sample" else [scattered, padding]  # It refuses an empty row.
 
     values = {
-        "temperature": lambda: [0.7, 1e-4, 977.7, 1e-30, 1e30, *([0] if name == "sample" else [])],
+        "temperature": lambda: [0.7, 1e-4, 977.7, *EXTREME_TEMPERATURES, *greedy],
         "where": masks,
         "bias": lambda: [plain_logits(rng, shape[-1], dtype), np.float32(-1e9) * ~masks()[0]],
         "dtype": lambda: [np.float64, np.float32, np.float16],

@@ -7,6 +7,7 @@ from inputs import (
     CROSS_ENTROPY,
     FUNCTIONS,
     ROW_WISE,
+    WITHOUT_BLAS,
     arguments,
     as_tuple,
     at_byte_offset,
@@ -15,6 +16,7 @@ from inputs import (
     labels_for,
     plain_logits,
     rearranged,
+    repeatable,
     same_bits,
     soft_targets,
 )
@@ -44,9 +46,9 @@ def assert_same_for_any_thread_count(set_threads, function, *args, **options):
 @pytest.mark.parametrize(("shape", "axis"), THREADED)
 def test_thread_count(rng, set_threads, dtype, shape, axis):
     x = plain_logits(rng, shape, dtype)
-    for name in FUNCTIONS:
+    for name in WITHOUT_BLAS:
         args = arguments(name, rng, x, axis)
-        assert_same_for_any_thread_count(set_threads, getattr(sc, name), *args)
+        assert_same_for_any_thread_count(set_threads, repeatable(name), *args)
 
 
 @pytest.mark.parametrize(("shape", "axis"), THREADED)

@@ -14,7 +14,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from child import HUNG, in_new_process, linux_only, run_python, status, thread_ids
-from inputs import FUNCTIONS, SWEEPS, arguments, distribution_calls, plain_logits, same_bits
+from inputs import (
+    ALL_FUNCTIONS,
+    SWEEPS,
+    WITHOUT_BLAS,
+    arguments,
+    distribution_calls,
+    plain_logits,
+    repeatable,
+    same_bits,
+)
 
 import softmax_c as sc
 
@@ -149,7 +158,7 @@ def test_exit_with_daemon_threads_inside_calls():
 def test_small_calls_start_no_thread():
     sc.set_num_threads(4)
     rng, before = np.random.default_rng(0), thread_ids()
-    for name, shape in itertools.product(FUNCTIONS, [(1, 10), (32, 100), (1, 4000)]):
+    for name, shape in itertools.product(WITHOUT_BLAS, [(1, 10), (32, 100), (1, 4000)]):
         args = arguments(name, rng, plain_logits(rng, shape))
         for _ in range(10):
             getattr(sc, name)(*args)
@@ -224,7 +233,7 @@ def test_program_can_wait_for_its_signals():
     assert (child.returncode, child.stdout) == (0, "SIGTERM\n"), child.stderr
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", ALL_FUNCTIONS)
 def test_gil_is_released(rng, name):
     args = arguments(name, rng, large((100, 1000)))
     go, ran = threading.Event(), threading.Event()
@@ -246,8 +255,8 @@ def test_caller_with_a_256_kb_stack():
     rng, calls = np.random.default_rng(0), []
     for (shape, axis), dtype in itertools.product(SWEEPS.values(), [np.float32, np.float64]):
         x = plain_logits(rng, shape, dtype)
-        for name in FUNCTIONS:
-            calls.append(checked_call(getattr(sc, name), *arguments(name, rng, x, axis)))
+        for name in WITHOUT_BLAS:
+            calls.append(checked_call(repeatable(name), *arguments(name, rng, x, axis)))
         calls.append(checked_call(sc.cross_entropy_and_grad, x, sc.softmax(x, axis), axis))
         for name, args, options in distribution_calls(x, x * 2000, axis):
             calls.append(checked_call(functools.partial(getattr(sc, name), **options), *args))

@@ -1,35 +1,45 @@
-"""Any mix of shape, strides, dtype, axis, options and `out` is right, or a documented error."""
+"""Any mix of shape, strides, dtype, axis, options and `out` is right, or a documented error.
+
+A call that does not return trips pytest's `faulthandler_timeout`, which pyproject.toml sets.
+"""
 
 import numpy as np
 import pytest
-from bounds import check, result_dtype
+import reference
+from bounds import ENTROPY_BOUND, KL_BOUND, Expected, assert_meets, check, expect, result_dtype
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from inputs import (
+    ALL_FUNCTIONS,
     BACKWARD,
     BINARY,
     CROSS_ENTROPY,
+    EXTREME_TEMPERATURES,
     FUNCTIONS,
     LAYOUTS,
-    ROW_WISE,
-    SOFTMAX_FAMILY,
+    LINEAR,
+    PARAMETERS,
     TEMPERATURES,
-    WITH_OUT,
-    WITH_TEMPERATURE,
     WRITABLE_LAYOUTS,
     arguments,
     full_size_part,
     hard_logits,
+    logits_shape,
     plain_logits,
     soft_targets,
     strided,
     weights,
 )
 from numpy.exceptions import AxisError
+from precision import finfo
 
 import softmax_c as sc
 
 DTYPES = ["f4", "f8"] * 3 + ["f2", "i2", "u1", "i8", "?"]
+SAMPLING = ["sample", "sampling_mask"]
+# These need a row to have entries, and take only an integer as their axis.
+ONE_AXIS = [*CROSS_ENTROPY, *LINEAR, *SAMPLING, "top_k"]
+ALMOST_1 = 1 - 2.0**-53
 
 
 def pick(rng, choices):
@@ -54,7 +64,7 @@ def shape_that_broadcasts_to(rng, shape):
 
 
 def random_axis(rng, name, ndim):
-    if name in CROSS_ENTROPY or rng.random() < 0.7:
+    if name in ONE_AXIS or rng.random() < 0.7:
         return int(rng.integers(-ndim, ndim))
     return pick(rng, [None, tuple(rng.permutation(ndim)[: rng.integers(ndim + 1)].tolist())])
 
@@ -62,39 +72,60 @@ def random_axis(rng, name, ndim):
 def random_logits(rng, name, shape, dtype, axis, temperature):
     if np.dtype(dtype).kind != "f":
         return rng.integers(2 if dtype == "?" else 100, size=shape).astype(dtype)
-    if dtype == "f2" or name in BACKWARD or not isinstance(axis, int):
+    if dtype == "f2" or name in BACKWARD + LINEAR or not isinstance(axis, int):
         x = plain_logits(rng, shape, dtype)
+    elif temperature in (0, *EXTREME_TEMPERATURES) or rng.random() < 0.2:
+        x = (plain_logits(rng, shape) * pick(rng, [1, 3, temperature])).astype(dtype)
     else:
         x = hard_logits(rng, shape, dtype, axis, temperature=temperature)
-    if x.size and name not in BACKWARD and rng.random() < 0.2:
+    if x.size and name not in BACKWARD + LINEAR and rng.random() < 0.2:
         x.flat[rng.integers(x.size, size=2)] = rng.choice([np.nan, np.inf, -np.inf], 2)
     return x
 
 
-def random_options(rng, name, shape, axis):
-    def weight(shape):
-        return scattered(rng, weights(rng, shape, pick(rng, ["f4", "f8"])))
+def random_temperature(rng, name):
+    greedy = [0] if name in SAMPLING else []
+    choices = [0.7, 3.0] if name in LINEAR else [*TEMPERATURES, *EXTREME_TEMPERATURES, *greedy]
+    return pick(rng, choices) if "temperature" in PARAMETERS[name] and rng.random() < 0.4 else 1
 
-    choices = {}
-    if name in WITH_TEMPERATURE:
-        choices["temperature"] = pick(rng, TEMPERATURES)
-    if name in SOFTMAX_FAMILY + CROSS_ENTROPY + BACKWARD:
-        choices["where"] = scattered(rng, rng.random(shape_that_broadcasts_to(rng, shape)) < 0.7)
-    if name == "logsumexp":
-        choices["keepdims"] = True
-    if name in CROSS_ENTROPY:
-        rows = tuple(np.delete(shape, axis))
-        choices["class_weight"] = weight(shape[axis])
-        choices["sample_weight"] = weight(shape_that_broadcasts_to(rng, rows))
-        choices["label_smoothing"] = pick(rng, [0.1, 1.0])
-        choices["ignore_index"] = 0
-    if name in BINARY:
-        choices["pos_weight"] = weight(shape_that_broadcasts_to(rng, shape))
-        choices["sample_weight"] = weight(shape_that_broadcasts_to(rng, shape))
-    options = {key: value for key, value in choices.items() if rng.random() < 0.4}
-    if name in CROSS_ENTROPY + BINARY:
-        options["reduction"] = pick(rng, ["none", "none", "sum", "mean"])
-    return options
+
+def random_options(rng, name, args):
+    """Some of the function's options. One that is unknown here fails the test."""
+    shape, axis = logits_shape(name, args)
+    dtype = result_dtype(args[0])
+
+    def weight(shape):
+        return weights(rng, shape, pick(rng, ["f4", "f8"]))
+
+    def rows():
+        return shape if name in BINARY else tuple(np.delete(shape, axis))
+
+    makers = {
+        "where": lambda: rng.random(shape_that_broadcasts_to(rng, shape)) < 0.7,
+        "bias": lambda: plain_logits(rng, shape_that_broadcasts_to(rng, shape), dtype),
+        "dtype": lambda: pick(rng, ["f2", "f4", "f8"]),
+        "keepdims": lambda: True,
+        "log": lambda: True,
+        "top_k": lambda: pick(rng, [1, 2, 40, shape[axis], 10**30]),
+        "top_p": lambda: pick(rng, [1e-300, 0.5, 0.9, 1 - 1e-7, ALMOST_1, 1.0]),
+        "min_p": lambda: pick(rng, [0.0, 1e-300, 0.05, ALMOST_1, 1.0]),
+        "size": lambda: pick(rng, [0, 1, 3, (2, 2)]),
+        "rng": lambda: int(rng.integers(2**32)),
+        "reduction": lambda: pick(rng, ["none", "none", "sum", "mean"]),
+        "class_weight": lambda: weight(shape[axis]),
+        "sample_weight": lambda: weight(shape_that_broadcasts_to(rng, rows())),
+        "pos_weight": lambda: weight(shape_that_broadcasts_to(rng, shape)),
+        "label_smoothing": lambda: pick(rng, [0.1, 1.0]),
+        "ignore_index": lambda: 0,
+        "intercept": lambda: plain_logits(rng, shape[axis], dtype),
+        "features_grad": lambda: True,
+    }
+    keywords = [key for key, each in PARAMETERS[name].items() if each.kind is each.KEYWORD_ONLY]
+    return {
+        key: makers[key]()
+        for key in keywords
+        if key not in ("temperature", "out") and (key in ("reduction", "rng") or rng.random() < 0.4)
+    }
 
 
 def input_and_out(rng, x):
@@ -117,46 +148,164 @@ def input_and_out(rng, x):
 
 
 def random_call(rng, name, shape, dtype):
-    axis = random_axis(rng, name, len(shape))
-    if name in CROSS_ENTROPY:
+    axis, temperature = random_axis(rng, name, len(shape)), random_temperature(rng, name)
+    if name in ONE_AXIS:
         shape[axis] = max(shape[axis], 1)
-    options = random_options(rng, name, shape, axis)
-    x = random_logits(rng, name, shape, dtype, axis, options.get("temperature", 1))
+    if name == "kl_divergence":  # Its reference needs an entry too.
+        shape = [max(side, 1) for side in shape]
+    x = random_logits(rng, name, shape, dtype, axis, temperature)
     floats = x.astype(result_dtype(x))
-    rest = list(arguments(name, rng, floats, axis)[1:])
+    first, *rest = arguments(name, rng, floats, axis)
+    options = random_options(rng, name, [first, *rest])
+    if temperature != 1:
+        options["temperature"] = temperature
+    if name in LINEAR:
+        x = np.moveaxis(x, axis, -1)
+    if name == "top_k":
+        rest[0] = pick(rng, [1, rest[0], int(rng.integers(shape[axis])) + 1, shape[axis]])
+    if name == "kl_divergence" and rng.random() < 0.5:
+        rest[0] = floats + rest[0] * pick(rng, [0, 1e-3])
     if name in BINARY and rng.random() < 0.5:
         rest[0] = rng.random(shape).astype(floats.dtype)
     if name in CROSS_ENTROPY and shape[axis] > 1 and rng.random() < 0.5:
         rest[0] = soft_targets(rng, floats, axis)
         options.pop("ignore_index", None)
-    rest = [scattered(rng, arg) if isinstance(arg, np.ndarray) else arg for arg in rest]
+
+    def scatter(value):
+        return scattered(rng, value) if isinstance(value, np.ndarray) else value
+
+    options = {key: scatter(value) for key, value in options.items()}
     x, out = input_and_out(rng, x)
-    if name in WITH_OUT and out is not None:
+    if "out" in PARAMETERS[name] and out is not None:
         options["out"] = out
-    elif name in SOFTMAX_FAMILY and rng.random() < 0.5:
-        options["dtype"] = pick(rng, ["f2", "f4", "f8"])
-    return [x, *rest], options
+        options.pop("dtype", None)
+    return [x, *map(scatter, rest)], options
 
 
 def spoil(rng, name, args, options):
     """Make one thing wrong with the call, and return the error that it must now raise."""
     x = args[0]
+    bad_options = {
+        "temperature": (-1.0, ValueError),
+        "where": (np.ones(x.shape), TypeError),
+        "out": (np.zeros((*x.shape, 2), result_dtype(x)), ValueError),
+        "top_k": (0, ValueError),
+        "top_p": (0.0, ValueError),
+        "min_p": (np.nextafter(1, 2), ValueError),
+    }
     faults = [(args, 0, x.astype(complex), TypeError)]
-    if name in ROW_WISE:
+    faults += [(options, key, *bad_options[key]) for key in bad_options if key in PARAMETERS[name]]
+    if "axis" in PARAMETERS[name]:
         faults.append((args, -1, x.ndim, AxisError))
-    if name in WITH_TEMPERATURE:
-        faults.append((options, "temperature", -1.0, ValueError))
-    if name in SOFTMAX_FAMILY + BACKWARD:
-        faults.append((options, "where", np.ones(x.shape), TypeError))
-    if name in WITH_OUT:
-        faults.append((options, "out", np.zeros((*x.shape, 2), result_dtype(x)), ValueError))
-    if name in CROSS_ENTROPY + BINARY and x.size:
-        labels = np.array(args[1], float)
+    if "target" in PARAMETERS[name] and x.size:
+        position = list(PARAMETERS[name]).index("target")
+        labels = np.array(args[position], float)
         labels.flat[rng.integers(labels.size)] = pick(rng, [-1, np.nan])
-        faults += [(args, 1, labels, ValueError), (options, "sample_weight", -1, ValueError)]
+        faults.append((options, "sample_weight", -1, ValueError))
+        if not (name in BINARY and "where" in options):  # A masked target may be anything.
+            faults.append((args, position, labels, ValueError))
     holder, key, value, error = pick(rng, faults)
     holder[key] = value
     return error
+
+
+def at_least_float32(x):
+    return np.promote_types(result_dtype(x), np.float32)
+
+
+def check_entropy(name, x, axis, dtype=None, **options):
+    result = sc.entropy(x, axis, dtype=dtype, **options)
+    assert result.dtype == (dtype or at_least_float32(x))
+    assert_meets(result, [Expected(reference.entropy(x, axis, **options), None, ENTROPY_BOUND)])
+
+
+def joined(array, axis):
+    """`array` with these axes made into one, which comes last."""
+    axes = list(range(array.ndim)) if axis is None else np.atleast_1d(axis).tolist()
+    kept = array.ndim - len(axes)
+    moved = np.moveaxis(array, axes, range(kept, array.ndim))
+    return moved.reshape(*moved.shape[:kept], -1)
+
+
+def check_kl_divergence(name, x, y, axis, dtype=None, where=None, **options):
+    result = sc.kl_divergence(x, y, axis, dtype=dtype, where=where, **options)
+    live = np.broadcast_to(True if where is None else where, x.shape)
+    exact = reference.kl_divergence(
+        joined(x, axis), joined(y, axis), where=joined(live, axis), **options
+    )
+    assert result.dtype == (dtype or at_least_float32(x))
+    # KL_BOUND is relative, and one ULP is at most eps.
+    ulps = KL_BOUND.get(result.dtype.type, 0) / finfo(result.dtype).eps
+    assert_meets(result, [Expected(exact, None, ulps)])
+
+
+def check_top_k(name, x, k, axis, log=False, **options):
+    values, indices = sc.top_k(x, k, axis, log=log, **options)
+    assert values.dtype == (options.get("dtype") or at_least_float32(x))
+    (whole,) = expect("log_softmax" if log else "softmax", x, axis, **options)
+    order = reference.descending_order(x, axis, options.get("where")).take(range(k), axis)
+    is_ranked = ~np.isnan(whole.exact).any(axis, keepdims=True)
+    assert np.all((indices == order) | ~is_ranked)
+    exact = np.where(is_ranked, np.take_along_axis(whole.exact, indices, axis), np.nan)
+    assert_meets(values, [whole._replace(exact=exact)])
+
+
+def check_sampling(name, x, axis, **options):
+    """Within rounding of top_p or min_p, an entry may be kept or not."""
+    live = np.moveaxis(np.where(options.get("where", True), x.astype(float), -np.inf), axis, -1)
+    if not np.isfinite(live.max(-1)).all():
+        with pytest.raises(ValueError, match="without a distribution"):
+            getattr(sc, name)(x, axis, **options)
+        return
+    result = getattr(sc, name)(x, axis, **options)
+    temperature = options.get("temperature", 1)
+
+    def kept(slack):
+        return np.asarray(
+            reference.filtered_softmax(
+                live,
+                temperature=temperature or 1,
+                top_k=options.get("top_k") if temperature else 1,
+                top_p=options.get("top_p", 1) * (1 + slack),
+                min_p=min(1, options.get("min_p", 0) * (1 - slack)),
+            )
+            > 0
+        )
+
+    if name == "sample":
+        size = tuple(np.atleast_1d(options.get("size", ())))
+        assert result.dtype == np.intp and result.shape == (*size, *live.shape[:-1])
+        chosen = result[..., None] == np.arange(live.shape[-1])
+        assert chosen.any(-1).all()
+    else:
+        assert result.dtype == bool and result.shape == x.shape
+        chosen = np.moveaxis(result, axis, -1)
+        assert chosen[kept(-1e-5)].all()
+    assert not (chosen & ~kept(1e-5)).any()
+
+
+def check_linear(name, features, coef, target, **options):
+    """BLAS promises no bits. The allowance grows with the products that it rounds."""
+    result = getattr(sc, name)(features, coef, target, **options)
+    exact = reference.linear_cross_entropy_and_grad(features, coef, target, **options)
+    pairs = zip(result, exact, strict=True) if name.endswith("_and_grad") else [(result, exact[0])]
+    products = np.abs(features.astype(float)) @ np.abs(coef.astype(float)).T
+    for part, wanted in pairs:
+        assert (part is None) == (wanted is None)
+        if part is not None:
+            scale = np.abs(np.nan_to_num(wanted.astype(float))).max(initial=0)
+            assert reference.ulp_error(part, wanted, scale) <= 100 * products.max(initial=1)
+
+
+# Each calls the function of that name and judges its result.
+CHECKS = {
+    **dict.fromkeys(FUNCTIONS, check),
+    **dict.fromkeys(SAMPLING, check_sampling),
+    **dict.fromkeys(LINEAR, check_linear),
+    "top_k": check_top_k,
+    "entropy": check_entropy,
+    "kl_divergence": check_kl_divergence,
+}
 
 
 @st.composite
@@ -168,7 +317,7 @@ def shapes(draw):
     return sides
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", ALL_FUNCTIONS)
 @settings(max_examples=60)
 @given(shape=shapes(), code=st.sampled_from(DTYPES), seed=st.integers(0, 2**32))
 def test_random_calls(isa, name, shape, code, seed):
@@ -184,6 +333,15 @@ def test_random_calls(isa, name, shape, code, seed):
     else:
         inputs = [a for a in inputs if out is None or not np.may_share_memory(a, out)]
         before = [a.tobytes() for a in inputs]
-        result = check(name, *args, **options)
+        result = CHECKS[name](name, *args, **options)
         assert out is None or full_size_part(name, result) is out
     assert [a.tobytes() for a in inputs] == before
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLING if name in ALL_FUNCTIONS])
+@pytest.mark.parametrize("shape", [(1000, 12), (2000, 100), (30, 1000)], ids=str)
+def test_filters_at_their_edges_on_many_rows(rng, isa, dtype, name, shape):
+    """Few rows have a total that rounds against top_p, so random calls seldom meet one."""
+    x = rng.normal(0, 8, shape).astype(dtype)
+    for options in [{"top_p": ALMOST_1}, {"top_p": ALMOST_1, "top_k": 11}, {"min_p": ALMOST_1}]:
+        check_sampling(name, x, -1, **options, **({"rng": 0} if name == "sample" else {}))

@@ -3,51 +3,67 @@
 import inspect
 
 import pytest
+from inputs import PARAMETERS, SETTINGS
 
 import softmax_c as sc
 
-ROW = "axis=-1, *, temperature=1.0"
-LOSS = (
-    "reduction='mean', temperature=1.0, class_weight=None, sample_weight=None, "
-    "ignore_index=None, label_smoothing=0.0"
-)
-MASKED_LOSS = LOSS.replace("class_weight", "where=None, class_weight")
-BINARY = "logits, target, *, reduction='mean', pos_weight=None, sample_weight=None"
-LINEAR = f"features, coef, target, *, intercept=None, {LOSS}"
+# The default of each keyword-only option, which is the same in every function that has it.
+DEFAULTS = {
+    "temperature": 1.0,
+    "reduction": "mean",
+    "label_smoothing": 0.0,
+    "keepdims": False,
+    "log": False,
+    "features_grad": False,
+}  # Any other is None.
+
+ROW = "temperature where"
+FILTERS = "top_k top_p min_p"
+LOSS = "reduction temperature class_weight sample_weight ignore_index label_smoothing"
+BINARY = "reduction pos_weight sample_weight"
+
+# The positional parameters in their order, and the keyword-only options in any order.
 SIGNATURES = {
-    "softmax": f"x, {ROW}, where=None, dtype=None, out=None",
-    "log_softmax": f"x, {ROW}, where=None, dtype=None, out=None",
-    "logsumexp": f"x, {ROW}, keepdims=False, where=None, dtype=None",
-    "softmax_and_logsumexp": f"x, {ROW}, where=None, dtype=None, out=None",
-    "sample": f"x, {ROW}, where=None, top_k=None, top_p=None, min_p=None, rng=None",
-    "top_k": f"x, k, {ROW}, where=None, log=False",
-    "entropy": f"x, {ROW}, where=None",
-    "kl_divergence": f"x, y, {ROW}, where=None",
-    "cross_entropy": f"logits, target, axis=-1, *, {MASKED_LOSS}",
-    "cross_entropy_and_grad": f"logits, target, axis=-1, *, {MASKED_LOSS}, out=None",
-    "softmax_backward": f"grad, probs, {ROW}, where=None, out=None",
-    "log_softmax_backward": f"grad, log_probs, {ROW}, where=None, out=None",
-    "sigmoid": "x, *, out=None",
-    "log_sigmoid": "x, *, out=None",
-    "binary_cross_entropy": BINARY,
-    "binary_cross_entropy_and_grad": f"{BINARY}, out=None",
-    "linear_cross_entropy": LINEAR,
-    "linear_cross_entropy_and_grad": f"{LINEAR}, features_grad=False",
-    "set_num_threads": "n",
-    "get_num_threads": "",
-    "show_config": "",
+    "softmax": ("x, axis=-1", f"{ROW} dtype out"),
+    "log_softmax": ("x, axis=-1", f"{ROW} dtype out"),
+    "logsumexp": ("x, axis=-1", f"{ROW} dtype keepdims"),
+    "softmax_and_logsumexp": ("x, axis=-1", f"{ROW} dtype out"),
+    "sample": ("x, axis=-1", f"{ROW} {FILTERS} rng"),
+    "top_k": ("x, k, axis=-1", f"{ROW} log"),
+    "entropy": ("x, axis=-1", f"{ROW} dtype"),
+    "kl_divergence": ("x, y, axis=-1", f"{ROW} dtype"),
+    "cross_entropy": ("logits, target, axis=-1", f"{LOSS} where"),
+    "cross_entropy_and_grad": ("logits, target, axis=-1", f"{LOSS} where out"),
+    "softmax_backward": ("grad, probs, axis=-1", f"{ROW} out"),
+    "log_softmax_backward": ("grad, log_probs, axis=-1", f"{ROW} out"),
+    "sigmoid": ("x", "out"),
+    "log_sigmoid": ("x", "out"),
+    "binary_cross_entropy": ("logits, target", BINARY),
+    "binary_cross_entropy_and_grad": ("logits, target", f"{BINARY} out"),
+    "linear_cross_entropy": ("features, coef, target", f"{LOSS} intercept"),
+    "linear_cross_entropy_and_grad": ("features, coef, target", f"{LOSS} intercept features_grad"),
+    "set_num_threads": ("n", ""),
+    "get_num_threads": ("", ""),
+    "show_config": ("", ""),
 }
+
+
+def test_every_public_function_is_listed():
+    assert set(SIGNATURES) == {*PARAMETERS, *SETTINGS} <= set(sc.__all__)
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_signature(name):
+    positional, options = SIGNATURES[name]
     parameters = inspect.signature(getattr(sc, name)).parameters.values()
-    bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-    assert str(bare) == f"({SIGNATURES[name]})"
-    assert name in sc.__all__
+    leading = [p.replace(annotation=p.empty) for p in parameters if p.kind is not p.KEYWORD_ONLY]
+    assert str(inspect.Signature(leading)) == f"({positional})"
+    defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+    assert defaults == {option: DEFAULTS.get(option) for option in options.split()}
 
 
-def test_show_config_names_the_version_and_the_instruction_set(isa, capsys):
+def test_show_config_names_the_version_and_the_instruction_set_in_use(isa, capsys):
     sc.show_config()
-    printed = capsys.readouterr().out
-    assert sc.__version__ in printed and isa in printed
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == f"softmax_c {sc.__version__}"
+    assert lines[1].startswith(f"instruction set: {isa} (available: ")

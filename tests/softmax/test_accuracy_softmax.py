@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from bounds import check, check_softmax_family, expect
-from inputs import KINDS, SMALL_SWEEPS, SWEEPS, TEMPERATURES, hard_logits
+from inputs import KINDS, SHIFT_THRESHOLDS, SMALL_SWEEPS, SWEEPS, TEMPERATURES, hard_logits
 from reference import ulp_errors
 
 import softmax_c as sc
@@ -55,15 +55,16 @@ def test_long_rows(rng, dtype, shape, axis, kind):
     check_softmax_family(hard_logits(rng, shape, dtype, axis, kind), axis)
 
 
-@pytest.mark.parametrize("edge", [-2048, -512, 512, 2048])
-def test_segments_whose_maxima_straddle_a_threshold(rng, dtype, edge):
-    ramp = np.linspace(edge - 4, edge + 4, 6200)
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize("edge", SHIFT_THRESHOLDS)
+def test_segments_whose_maxima_straddle_a_threshold(dtype, sign, edge):
+    ramp = sign * np.linspace(edge - 4, edge + 4, 6200)
     check_softmax_family(np.stack([ramp, ramp[::-1]], axis=1).astype(dtype), 0)
 
 
 @pytest.mark.parametrize("spread", [1e-4, 1e-2, 1, 10, 100, 1e3, 1e6, 1e15, 1e30])
 def test_spreads_and_offsets(rng, dtype, spread):
-    offsets = np.array([0, 1, 88, 255, 511, 710, 2047, 1e4, 3e8, 1e20])[:, None]
+    offsets = np.r_[0, 1, 88, 255, 710, 1e4, 3e8, 1e20, np.subtract(SHIFT_THRESHOLDS, 1)][:, None]
     for length in (7, 100):
         x = rng.normal(0, spread, (2, len(offsets), length)) + np.stack([offsets, -offsets])
         check_softmax_family(x.astype(dtype))

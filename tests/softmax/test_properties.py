@@ -49,9 +49,10 @@ def test_an_exact_shift_changes_nothing_beyond_the_bound(dtype, steps, shift, ex
 
 @quick
 @given(data=st.data(), temperature=temperatures)
-def test_a_clearly_larger_logit_never_gets_a_smaller_probability(dtype, data, temperature):
+def test_a_larger_logit_never_gets_a_smaller_result(dtype, data, temperature):
     x = data.draw(finite_logits(dtype))
-    probs = sc.softmax(x, temperature=temperature)
-    gaps = (wide(x)[:, :, None] - x[:, None, :]) / temperature
-    clearly_larger = gaps > 2 * 8 * np.finfo(dtype).eps
-    assert (probs[:, :, None] >= probs[:, None, :])[clearly_larger].all()
+    x = np.hstack([x, np.nextafter(x, dtype(0))])
+    at_least = x[:, :, None] >= x[:, None, :]
+    for function in (sc.softmax, sc.log_softmax):
+        results = function(x, temperature=temperature)
+        assert (results[:, :, None] >= results[:, None, :])[at_least].all()
