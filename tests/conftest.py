@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from precision import USES_QUADDTYPE, ration
+from precision import USES_QUADDTYPE, precision_for
 
 import softmax_c as sc
 from softmax_c import _softmax_c_kernel as kernel
@@ -64,6 +64,6 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    with ration():
+def pytest_runtest_call(item):
+    with precision_for(item.funcargs.get("dtype", np.float64)):
         return (yield)
