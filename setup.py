@@ -29,7 +29,12 @@ MSVC_FLAGS = [
     *("/std:c++17", "/permissive-", "/Zc:lambda", "/Zc:preprocessor", "/bigobj"),
     *("/O2", "/Ob3", "/GL-", "/fp:precise"),
 ]
-CLANG_CL_FLAGS = ["/std:c++17", "/clang:-O2", "/clang:-ffp-contract=off"]
+# Without /Zc:twoPhase, clang-cl parses templates at the end of the file, where the kernels'
+# instruction set is off again.
+CLANG_CL_FLAGS = ["/std:c++17", "/Zc:twoPhase", "/clang:-O2", "/clang:-ffp-contract=off"]
+# Some Pythons pass on their own flags for link-time optimisation. It has nothing to inline here,
+# and Clang refuses some of GCC's.
+LTO_FLAGS = ("-flto", "-ffat-lto-objects", "-fuse-linker-plugin")
 # At exit, Python before 3.14 ends a daemon thread by unwinding its stack. With exceptions on, that
 # would run the binding's destructors, which release arrays, in a thread that lacks the GIL.
 GNU_BINDING_FLAGS = ["-fno-exceptions"]
@@ -71,6 +76,7 @@ class BuildKernel(build_ext):
         if self.compiler.compiler_type == "msvc":
             ext.extra_compile_args = self.prepare_visual_studio()
         else:
+            self.drop_lto_flags()
             mingw_gcc = self.compiler.compiler_type == "mingw32" and "Clang" not in sys.version
             ext.extra_compile_args = (
                 GNU_FLAGS + GNU_OPTIMIZATION + (MINGW_FLAGS if mingw_gcc else [])
@@ -85,9 +91,17 @@ class BuildKernel(build_ext):
             self.compiler.initialize(self.plat_name)
         if "clang-cl" not in os.environ.get("CXX", ""):
             return MSVC_FLAGS
-        self.compiler.cc = shutil.which(os.environ["CXX"]) or os.environ["CXX"]
+        # Visual Studio's own comes before PATH's, since its library refuses any older Clang.
+        tools = self.compiler.cc.rpartition(f"{os.sep}MSVC{os.sep}")[0]
+        path = os.pathsep.join([str(Path(tools, "Llvm/x64/bin")), *os.get_exec_path()])
+        self.compiler.cc = shutil.which(os.environ["CXX"], path=path) or os.environ["CXX"]
         self.compiler.compile_options.remove("/GL")
         return CLANG_CL_FLAGS
+
+    def drop_lto_flags(self) -> None:
+        for name in ("compiler_so", "compiler_so_cxx", "linker_so", "linker_so_cxx"):
+            command = getattr(self.compiler, name)
+            command[:] = [word for word in command if not word.startswith(LTO_FLAGS)]
 
     def compile_in_parallel(self) -> None:
         """setuptools runs whole extensions side by side, but not the files of one."""
