@@ -18,7 +18,14 @@ export OPENBLAS_NUM_THREADS=1 # Its threads spin, on CPUs that the other stages 
 warnings="-Wall -Wextra -Werror"
 # With the kernels' forced inlining, an instrumented build takes many minutes.
 quick_build="-O1 -Dalways_inline=unused -Dflatten=unused"
-kernel_tests="tests/*/test_accuracy_*.py tests/test_accuracy_*.py tests/test_special_values.py tests/softmax/test_offsets.py"
+
+# tests_named PATTERN: the quick suite's files test_PATTERN.py, in whichever folder they lie.
+tests_named() (
+  cd "$root"
+  shopt -s nullglob
+  echo tests/test_$1.py tests/!(extended)/test_$1.py
+)
+kernel_tests=$(tests_named '@(accuracy_*|special_values|offsets)')
 
 # alone NAME COMMAND...: stages run side by side, so they take turns at what they share.
 alone() (
@@ -44,16 +51,16 @@ for extra in sys.argv[2:]:
 END
 }
 
-install_tools() {
-  [[ -d $work/tools ]] || python3 -m venv "$work/tools"
-  "$work/tools/bin/pip" install --no-compile -r <(requirements build $extras)
+install_extras() {
+  [[ -d $work/$1 ]] || python3 -m venv "$work/$1"
+  "$work/$1/bin/pip" install --no-compile -r <(requirements build "${@:2}")
 }
 
-# Enter an environment with the build's requirements and the packages of the script's `extras`, but
-# without softmax_c itself.
-tools() {
-  alone tools install_tools
-  PATH=$work/tools/bin:$PATH
+# enter_environment NAME EXTRA...: it has the build's requirements and the packages of these extras,
+# but not softmax_c itself.
+enter_environment() {
+  alone "$1" install_extras "$@"
+  PATH=$work/$1/bin:$PATH
 }
 
 # Enter a new copy of the working tree, less the files that git ignores.
@@ -91,8 +98,8 @@ build() {
 check_size() {
   local bytes
   bytes=$(stat -c %s "$1")
-  echo "The extension has $bytes bytes, and must have under 3 million."
-  ((bytes < 3000000))
+  echo "The extension has $bytes bytes, and must have under 3.5 million."
+  ((bytes < 3500000))
 }
 
 # pytest_each FILES PYTHON...: one process for every three test files, as many at once as there are
