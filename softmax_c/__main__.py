@@ -14,7 +14,7 @@ from ._inputs.arrays import Array
 
 SECONDS_PER_TIMING = 0.25
 # Far above the error bounds, so that the rounding of NumPy's lines in float64 cannot fail a check.
-TOLERANCES = {np.float32: 1e-5, np.float64: 1e-12}
+TOLERANCES: dict[type, float] = {np.float32: 1e-5, np.float64: 1e-12}
 
 
 def numpy_softmax(x: Array, axis: int = -1) -> Any:
@@ -47,7 +47,7 @@ class Case(NamedTuple):
     arguments: dict[str, Any]  # beside the logits
 
     def __str__(self) -> str:
-        shown = "".join(f", {k}={v}" for k, v in self.arguments.items() if np.isscalar(v))
+        shown = "".join(f", {k}={v}" for k, v in self.arguments.items() if isinstance(v, int))
         return f"{self.name}({self.shape[0]} x {self.shape[1]}{shown})"
 
     def logits(self, dtype: type) -> Array:

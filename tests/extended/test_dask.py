@@ -226,7 +226,10 @@ def test_cross_entropy_shapes_and_weights(rng, width):
         ("logsumexp", (), {"where": np.ones(2, bool)}),
         ("logsumexp", (), {"dtype": int}),
         ("top_k", (4,), {}),
+        ("top_k", (1, (0, 1)), {}),
         ("entropy", (), {"temperature": -1}),
+        ("entropy", (), {"temperature": None}),
+        ("entropy", ((0, -2),), {}),
         ("kl_divergence", (np.zeros(4),), {}),
         ("cross_entropy", (np.zeros((4, 1), int),), {}),
         ("cross_entropy", ([0, 0, 3, 0],), {}),
@@ -508,6 +511,34 @@ def test_functions_of_whole_rows(rng, dtype, shape, axis):
         expected = getattr(sc, backward)(grad, forward, **options)
         for given in (da.from_array(grad, 3), forward), (grad, da.from_array(forward, 2)):
             assert_like_eager(getattr(_dask, backward)(*given, **options, out=None), expected)
+
+
+@pytest.mark.parametrize("wanted", [None, np.float64])
+@pytest.mark.parametrize("axis", [0, -1, (0, 2), None])
+def test_entropy_and_divergence_of_arrays_that_broadcast(rng, axis, wanted):
+    x, y = plain_logits(rng, (5, 1, 6), np.float32), plain_logits(rng, (4, 6), np.float32)
+    options = {"axis": axis, "temperature": 0.7, "where": rng.random(6) < 0.8, "dtype": wanted}
+    lazy_x, lazy_y = da.from_array(x, 2), da.from_array(y, 3)
+    assert_like_eager(_dask.entropy(lazy_x, **options), sc.entropy(x, **options))
+    options["where"] = rng.random((5, 4, 1)) < 0.8
+    for given in (lazy_x, y), (x, lazy_y), (lazy_x, lazy_y):
+        assert_like_eager(_dask.kl_divergence(*given, **options), sc.kl_divergence(x, y, **options))
+
+
+def test_the_mask_may_be_the_only_dask_array(rng):
+    x, where = plain_logits(rng, (5, 4)), rng.random(4) < 0.8
+    options = {"axis": -1, "temperature": 1.0, "where": da.from_array(where, 3), "dtype": None}
+    assert_like_eager(_dask.softmax(x, **options, out=None), sc.softmax(x, where=where))
+    assert_like_eager(_dask.entropy(x, **options), sc.entropy(x, where=where))
+
+
+def test_probabilities_beside_their_logsumexp_carry_the_mask(rng):
+    x = np.ma.array(plain_logits(rng, (4, 5)), mask=rng.random((4, 5)) < 0.4)
+    lazy = _dask.softmax_and_logsumexp(da.from_array(x, 2), 0, 1.0, None, None, None)
+    for result, expected in zip(map(computed, lazy), sc.softmax_and_logsumexp(x, 0), strict=True):
+        assert type(result) is type(expected)
+        assert_array_equal(np.ma.getmaskarray(result), np.ma.getmaskarray(expected))
+        assert_allclose(np.asarray(result), np.asarray(expected), rtol=2e-15)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
