@@ -3,7 +3,10 @@
 import argparse
 import re
 import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from . import cells, results, sections, tables, timing
@@ -18,7 +21,8 @@ def make_parser() -> argparse.ArgumentParser:
         nargs="*",
         default=["table"],
         metavar="SECTION",
-        help=f"any of {', '.join(SECTIONS)}; or all (default: table)",
+        help=f"any of {', '.join(SECTIONS)}; or all; or smoke, which tries a few cells of each "
+        "and the report, and stores nothing (default: table)",
     )
     parser.add_argument(
         "--json",
@@ -43,7 +47,11 @@ def make_parser() -> argparse.ArgumentParser:
         "--dtype", nargs="+", default=(), choices=(*cells.DTYPES, "float16", "bfloat16")
     )
     narrowing.add_argument(
-        "--shape", nargs="+", default=(), help=f"in place of the section's: {cells.SHAPE_SYNTAX}"
+        "--shape",
+        nargs="+",
+        default=(),
+        help=f"in place of the section's: {cells.SHAPE_SYNTAX}. The bias section takes two, "
+        "joined by +",
     )
     narrowing.add_argument("--threads", nargs="+", type=int, help="of the table (default: 1 2)")
     narrowing.add_argument("--rounds", type=int, default=timing.ROUNDS, help="of timing")
@@ -53,12 +61,12 @@ def make_parser() -> argparse.ArgumentParser:
 def parse_arguments() -> argparse.Namespace:
     parser = make_parser()
     args = parser.parse_args()
-    args.sections = list(SECTIONS) if "all" in args.sections else args.sections
+    args.smoke = "smoke" in args.sections
+    args.sections = list(SECTIONS) if args.smoke or "all" in args.sections else args.sections
     args.settings = cells.Settings(
         args.rounds, args.function, args.group, args.dtype, args.shape, args.pattern
     )
     args.narrowed = bool(args.threads) or args.settings != cells.Settings(timing.ROUNDS)
-    args.threads = args.threads or [1, 2]
     args.path = args.json or results.DEFAULT_PATH
 
     for name in args.sections:
@@ -71,13 +79,13 @@ def parse_arguments() -> argparse.Namespace:
         if args.narrowed:
             parser.error("--show prints whole sections; drop the options that narrow a run")
         return args
-    if "table" in args.sections and not all(1 <= n <= cpu_count() for n in args.threads):
+    if not all(1 <= n <= cpu_count() for n in args.threads or ()):
         parser.error(f"this process may use {cpu_count()} CPUs; choose --threads up to that")
     if args.rounds < 1:
         parser.error(f"--rounds is {args.rounds}; it must be at least 1")
     try:
         re.compile(args.pattern)
-        for shape in args.shape:
+        for shape in (part for text in args.shape for part in text.split("+")):
             cells.Shape.parse(shape)
     except re.error as error:
         parser.error(f"-k {args.pattern!r} is not a regular expression: {error}")
@@ -88,39 +96,61 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def measure(section: str, args: argparse.Namespace) -> results.Rows:
-    rows = []
-    for threads in args.threads if section == "table" else [1]:
-        with fresh_process(allowed_cpus()[:threads], **SECTIONS[section].environment) as process:
-            rows += process.submit(sections.measure, section, args.settings).result()
-    return rows
+class Processes(ExitStack):
+    """A process for each thread count and environment. Sections share it, and so its imports."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.started: dict[tuple[object, ...], ProcessPoolExecutor] = {}
+
+    def measure(self, name: str, settings: cells.Settings, threads: int) -> results.Rows:
+        environment = SECTIONS[name].environment
+        if (key := (threads, *environment.items())) not in self.started:
+            process = fresh_process(allowed_cpus()[:threads], **environment)
+            self.started[key] = self.enter_context(process)
+        return self.started[key].submit(sections.measure, name, settings).result()
+
+
+def measure(name: str, args: argparse.Namespace, processes: Processes) -> results.Rows:
+    section = SECTIONS[name]
+    settings = section.smoke if args.smoke else args.settings
+    possible = [threads for threads in section.threads if threads <= cpu_count()]
+    counts = args.threads if args.threads and name == "table" else possible
+    return [row for threads in counts for row in processes.measure(name, settings, threads)]
 
 
 def show(args: argparse.Namespace) -> None:
     stored = results.load(args.path)
-    print(tables.machine_line(stored["machine"]))
+    print(tables.machine_name(stored["machine"]))
     for section in args.sections:
         print(f"\n## {section}\n", *map(tables.progress_line, stored[section]), sep="\n")
         print(f"\n{SECTIONS[section].summary(stored[section])}")
 
 
 def run(args: argparse.Namespace) -> None:
-    machine, faults = results.describe_machine(), []
-    print(tables.machine_line(machine), flush=True)
-    for section in args.sections:
-        started = time.monotonic()
-        rows = measure(section, args)
-        timed = [row for row in rows if "error" not in row]
-        faults += [tables.progress_line(row) for row in rows if "error" in row]
-        if not rows:
-            faults.append(f"{section} has no cell that matches the options")
-        elif len(timed) == len(rows) and (args.json or not args.narrowed):
-            results.merge(args.path, machine, section, rows)
-        if timed:
-            print(f"\n## {section} ({time.monotonic() - started:.0f} s)\n")
-            print(SECTIONS[section].summary(timed), flush=True)
+    machine, measured, faults = results.describe_machine(), {}, []
+    print(tables.machine_name(machine), flush=True)
+    with Processes() as processes:
+        for section in args.sections:
+            started = time.monotonic()
+            rows = measure(section, args, processes)
+            measured[section] = timed = [row for row in rows if "error" not in row]
+            faults += [tables.progress_line(row) for row in rows if "error" in row]
+            if not rows:
+                faults.append(f"{section} has no cell that matches the options")
+            elif timed == rows and not args.smoke and (args.json or not args.narrowed):
+                results.store(args.path, machine, section, rows)
+            if timed:
+                print(f"\n## {section} ({time.monotonic() - started:.0f} s)\n")
+                print(SECTIONS[section].summary(timed), flush=True)
     if faults:
         sys.exit("\n".join(["\nThese failed, and their sections were not stored:", *faults]))
+    if args.smoke:
+        from . import report  # It needs Matplotlib, which no section does.
+
+        with tempfile.TemporaryDirectory() as folder:
+            worst_errors = results.load(results.WORST_ERRORS_PATH)
+            report.write(measured | {"machine": machine}, worst_errors, Path(folder))
 
 
 if __name__ == "__main__":

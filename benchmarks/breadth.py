@@ -31,7 +31,6 @@ from .cells import Array, Settings, Shape, logits
 from .results import FIXED_SIZE, Row
 
 SHAPES = ("32x10", "50000x12", "300x1500")
-TURN_SECONDS = 0.0015  # Shorter than in the main table, as there are many more cells.
 FEATURES, SPARSE_FEATURES = 20, 1000
 
 
@@ -48,6 +47,7 @@ LIBRARIES = {
     "sc": sc,
     "special": softmax_c.special,
     "np": np,
+    "dask": dask,
     "scipy_special": scipy.special,
     "math": math,
     "torch": torch,
@@ -78,10 +78,11 @@ def _inputs(shape: str) -> tuple[dict[str, Array], Names]:
     one_hot = labels[:, None] == np.arange(classes)
     mask = (rng.random(x.shape) < 0.9) | one_hot
     masked_x = np.where(mask, x, -np.inf)
-    flags = rng.random(x.shape) < 0.5
+    bools = rng.random(x.shape) < 0.5
     floats = {
         "x": x,
         "y": x + normal(rows, classes),
+        "one_row": normal(classes),
         "out": np.zeros_like(x),
         "grad": normal(rows, classes),
         "probs": numpy_lines.softmax(x),
@@ -89,7 +90,7 @@ def _inputs(shape: str) -> tuple[dict[str, Array], Names]:
         "masked_probs": numpy_lines.softmax(masked_x),
         "masked_log_probs": numpy_lines.log_softmax(masked_x),
         "soft": numpy_lines.softmax(normal(rows, classes)),
-        "binary": flags.astype(np.float32),
+        "binary": bools.astype(np.float32),
         "features": normal(rows, FEATURES),
         "coef": normal(classes, FEATURES) / 2,
     }
@@ -98,24 +99,25 @@ def _inputs(shape: str) -> tuple[dict[str, Array], Names]:
         "rng": np.random.default_rng(2),
         "k": min(5, classes),
         "mask": mask,
-        "flags": flags,
+        "real_rows": rng.random((rows, 1)) < 0.9,
+        "bools": bools,
         "integers": x.round().astype(np.int64),
         "int8s": x.round().astype(np.int8),
         "fortran": np.asfortranarray(x),
-        "stepped": np.repeat(x, 2, axis=1)[:, ::2],
+        "every_other_column": np.repeat(x, 2, axis=1)[:, ::2],
         "labels": labels,
         "labels_int32": labels.astype(np.int32),
         "labels_uint8": (labels % 256).astype(np.uint8),
         "labels_float": labels.astype(np.float64),
         "labels_list": labels.tolist(),
-        "padded": np.where(rng.random(rows) < 0.1, -100, labels),
+        "padded_labels": np.where(rng.random(rows) < 0.1, -100, labels),
         "one_hot": one_hot.astype(np.float64),  # What np.eye(classes)[labels] gives.
         "one_hot_float32": one_hot.astype(np.float32),
         "one_hot_bool": one_hot,
         "per_class": positive(classes),
         "per_row": positive(rows),
         "per_entry": positive(rows, classes),
-        "signed": normal(rows, classes),
+        "signed_weights": normal(rows, classes),
         "pixels": rng.integers(256, size=(rows, FEATURES), dtype=np.uint8),
         "pixel_coef": normal(classes, FEATURES) / 256,
         "sparse": scipy.sparse.random_array(
@@ -123,19 +125,25 @@ def _inputs(shape: str) -> tuple[dict[str, Array], Names]:
         ),
         "sparse_coef": normal(classes, SPARSE_FEATURES),
         "tensor": torch.from_numpy(x),
-        "frame": pandas.DataFrame(x),
+        "pandas_frame": pandas.DataFrame(x),
         "polars_frame": polars.from_numpy(x),
         "arrow_column": pyarrow.array(x.ravel()),
         "data_array": xarray.DataArray(x),
-        "lists": x.tolist(),
-        "masked": np.ma.array(x, mask=~mask),
-        "dask_whole": dask.array.from_array(x, (-(-rows // 4), classes)),
-        "dask_split": dask.array.from_array(x, (rows, -(-classes // 4))),
+        "nested_lists": x.tolist(),
+        "masked_array": np.ma.array(x, mask=~mask),
+        "dask_whole_rows": dask.array.from_array(x, (-(-rows // 4), classes)),
+        "dask_split_rows": dask.array.from_array(x, (rows, -(-classes // 4))),
+        "dask_features": dask.array.from_array(floats["features"], (-(-rows // 4), FEATURES)),
+        "bfloat16_tensor": torch.from_numpy(x).bfloat16(),
         "float64_scalar": np.float64(0.5),
         "float32_scalar": np.float32(0.5),
-        "three": rng.standard_normal(3),
-        "thirty": rng.standard_normal(30),
+        "three_values": rng.standard_normal(3),
+        "thirty_values": rng.standard_normal(30),
     }
+    for name in "grad", "probs", "log_probs":
+        others[f"dask_{name}"] = dask.array.from_array(
+            floats[name], others["dask_whole_rows"].chunks
+        )
     return floats, others
 
 
@@ -163,5 +171,5 @@ def breadth(settings: Settings) -> Iterator[Row]:
     warnings.filterwarnings("ignore", "The given NumPy array is not writable")
     with dask.config.set(scheduler="synchronous"):
         for shape in settings.shapes or SHAPES:
-            yield from cases.measure(CASES, shape, _names, settings, TURN_SECONDS)
-    yield from cases.measure(FIXED_SIZE_CASES, FIXED_SIZE, _names, settings, TURN_SECONDS)
+            yield from cases.measure(CASES, shape, _names, settings)
+    yield from cases.measure(FIXED_SIZE_CASES, FIXED_SIZE, _names, settings)

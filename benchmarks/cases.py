@@ -1,17 +1,17 @@
 """Calls that are written out as text: ours beside the peers' ways to get the same result.
 
-The breadth and sampling sections are lists of such cases. A case's text is both what is timed and
-what the table shows.
+The breadth, bias and sampling sections are lists of such cases. A case's text is both what is
+timed and what the table shows.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .cells import Array, Settings
+from .cells import Array, Settings, function_of
 from .results import BASELINE, OURS, Row
 from .timing import Statement, race
 
@@ -22,13 +22,7 @@ NamesFor = Callable[[str, str, str], Names]
 # Of the mean difference between two results over their mean magnitude, by the narrower item size.
 TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-11}
 LEAST_DRAWS = 100
-
-
-class Goal(NamedTuple):
-    """The most that a call should cost, as a multiple of its baseline. None sets no limit."""
-
-    small: float | None = None
-    large: float | None = None
+TURN_SECONDS = 0.0015  # Shorter than in the main table, as there are many more cells.
 
 
 @dataclass(frozen=True)
@@ -36,19 +30,18 @@ class Case:
     call: str
     peers: Mapping[str, Sequence[str]]  # Each library's forms, of which the fastest counts.
     dtype: str = "float32"  # Of the float arrays that the statements name.
-    baseline: str | None = None  # Our plain call, which always runs on float32.
-    goal: Goal = field(default_factory=Goal)
-    least_ratio: float = 1.0
+    baseline: str = ""  # What the call's cost is relative to. It is no peer.
+    baseline_dtype: str = ""  # If not the case's own.
     inexact: Sequence[str] = ()  # Forms that are timed although they lose too many digits to check.
 
     @property
     def function(self) -> str:
-        return self.call.partition("(")[0].removeprefix("sc.")
+        return function_of(self.call)
 
 
-def case(call: str, goal: Goal | None = None, **peers: str | Sequence[str]) -> Case:
+def case(call: str, baseline: str = "", **peers: str | Sequence[str]) -> Case:
     forms = {peer: [text] if isinstance(text, str) else text for peer, text in peers.items()}
-    return Case(call, forms, goal=goal or Goal())
+    return Case(call, forms, baseline=baseline)
 
 
 def _parts(result: Any) -> list[Array]:
@@ -85,8 +78,11 @@ def _same_values(ours: list[Array], theirs: list[Array], x: Array) -> bool:
 
 
 def _drawn_logits(statement: Statement, x: Array) -> list[Array]:
-    calls = -(-LEAST_DRAWS * x.shape[-1] // x.size)
-    return [np.ravel([_logits_at(x, _parts(statement())[0]) for _ in range(calls)])]
+    drawn: list[Array] = []
+    while sum(part.size for part in drawn) < LEAST_DRAWS:
+        draws = _parts(statement())[0].reshape(-1, *x.shape[:-1])
+        drawn.append(_logits_at(x, np.moveaxis(draws, 0, -1)))
+    return [np.ravel(drawn)]
 
 
 def _same_distribution(ours: list[Array], theirs: list[Array], x: Array) -> bool:
@@ -111,9 +107,7 @@ def _check(case: Case, ours: Statement, forms: Iterable[Statement]) -> None:
             raise ArithmeticError(f"the result differs from that of {form.source}")
 
 
-def _seconds(
-    case: Case, names: Callable[[str, str], Names], rounds: int, turn_seconds: float
-) -> dict[str, float]:
+def _seconds(case: Case, names: Callable[[str, str], Names], rounds: int) -> dict[str, float]:
     ours = Statement(case.call, names(case.dtype, OURS))
     forms = {
         (peer, text): Statement(text, names(case.dtype, peer))
@@ -123,15 +117,16 @@ def _seconds(
     _check(case, ours, forms.values())
     calls = {(OURS, case.call): ours}
     if case.baseline:
-        calls[BASELINE, case.baseline] = Statement(case.baseline, names("float32", OURS))
+        baseline_names = names(case.baseline_dtype or case.dtype, OURS)
+        calls[BASELINE, case.baseline] = Statement(case.baseline, baseline_names)
     seconds: dict[str, float] = {}
-    for (contender, _), taken in race(calls | forms, rounds, forms, turn_seconds).items():
+    for (contender, _), taken in race(calls | forms, rounds, forms, TURN_SECONDS).items():
         seconds[contender] = min(taken, seconds.get(contender, taken))
     return seconds
 
 
 def measure(
-    cases: Iterable[Case], shape: str, names_for: NamesFor, settings: Settings, turn_seconds: float
+    cases: Iterable[Case], shape: str, names_for: NamesFor, settings: Settings
 ) -> Iterator[Row]:
     """A row for each wanted case. One that raises has `error` in the place of `seconds`."""
     names = cache(partial(names_for, shape))
@@ -139,16 +134,9 @@ def measure(
         if not settings.wants(case.function, case.dtype, f"{case.call} {case.dtype}"):
             continue
         row: Row = {"call": case.call, "dtype": case.dtype, "shape": shape}
-        row |= {"least ratio": case.least_ratio}
-        if limit := _limit(case.goal, names(case.dtype, OURS)["x"].size):
-            row |= {"most cost": limit}
+        row["baseline"] = case.baseline
         try:
-            yield row | {"seconds": _seconds(case, names, settings.rounds, turn_seconds)}
+            yield row | {"seconds": _seconds(case, names, settings.rounds)}
         except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
             # One broken call should not hide hundreds of others. The run still fails at its end.
             yield row | {"error": f"{type(error).__name__}: {error}"}
-
-
-def _limit(goal: Goal, size: int) -> float | None:
-    """On a small input a call's fixed cost dominates, and on a large one its arithmetic."""
-    return goal.small if size <= 2000 else goal.large if size >= 100_000 else None

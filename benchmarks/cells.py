@@ -136,7 +136,8 @@ def logits(shape: str, dtype: str) -> Array:
 
 
 def function_of(call: str) -> str:
-    return call.partition("(")[0].removeprefix("sc.")
+    """The name of our function in the text of a call."""
+    return re.findall(r"\b(?:sc|special)\.\w+", call)[0].removeprefix("sc.")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The two charts of the docs."""
 
 from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,20 +9,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from .cells import DTYPES, Shape
 from .peers import PEERS
-from .results import COPY, OURS, Rows, ratio
-from .tables import TIMES, grouped, mean_ratio, ns_per_element, threads_label
+from .results import FLOOR, OURS, Rows, ratio
+from .tables import GROUP_WORDS, TIMES, grouped, ns_per_element, threads_label
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "black", "grey")
 DPI = 130
-GROUP_LABELS = {
-    "tiny": "tiny arrays",
-    "short": "short rows",
-    "rows": "rows of 64 to 50,257",
-    "columns": "other axes",
-    "long": "one long row",
-    "elementwise": "sigmoid family",
-}
 
 
 def speed(rows: Rows, machine: str, path: Path) -> None:
@@ -36,7 +29,7 @@ def speed(rows: Rows, machine: str, path: Path) -> None:
         colour, label = COLOURS[rank % len(COLOURS)], threads_label(threads)
         for (group,), cells in grouped(members, "group").items():
             y = groups.index(group) - 0.4 + (rank + 0.5) * height
-            mean = mean_ratio(cells)
+            mean = geometric_mean(ratio(cell)[0] for cell in cells)
             axes.barh(y, mean - 1, 0.9 * height, left=1, color=colour, alpha=0.3, label=label)
             ys = y + jitter.uniform(-0.3, 0.3, len(cells)) * height
             axes.scatter([ratio(cell)[0] for cell in cells], ys, s=7, color=colour, linewidths=0)
@@ -48,7 +41,7 @@ def speed(rows: Rows, machine: str, path: Path) -> None:
     axes.set_xlim(0.85 * min(1, *ratios), 1.15 * max(2, *ratios))
     axes.xaxis.set_major_formatter("{x:g}" + TIMES)
     axes.axvline(1, color="black", linewidth=1)
-    axes.set_yticks(range(len(groups)), [GROUP_LABELS.get(group, group) for group in groups])
+    axes.set_yticks(range(len(groups)), [GROUP_WORDS.get(group, group) for group in groups])
     axes.invert_yaxis()
     axes.set_xlabel(f"Dots: one function, shape and dtype. Bars: geometric means.\n{machine}")
     axes.spines[["top", "right"]].set_visible(False)
@@ -65,8 +58,10 @@ def row_lengths(rows: Rows, machine: str, path: Path) -> None:
         by_function = grouped([row for row in rows if row["dtype"] == dtype], "function")
         softmax = by_function["softmax",]
         lengths = [Shape.parse(row["shape"]).lengths[-1] for row in softmax]
-        for name, colour in zip((OURS, *PEERS, COPY), COLOURS, strict=True):
-            style = {OURS: {"linewidth": 2.5}, COPY: {"linestyle": ":"}}.get(name, {"linewidth": 1})
+        for name, colour in zip((OURS, *PEERS, FLOOR), COLOURS, strict=True):
+            style = {OURS: {"linewidth": 2.5}, FLOOR: {"linestyle": ":"}}.get(
+                name, {"linewidth": 1}
+            )
             if name in softmax[0]["seconds"]:  # LiteRT has no float64.
                 times = [ns_per_element(row, name) for row in softmax]
                 above.loglog(lengths, times, color=colour, label=name, **style)

@@ -5,8 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 import bounds
+import inputs
 import numpy as np
 import reference
+
+import softmax_c as sc
 
 from .cells import Array, Cell, Shape, logits
 
@@ -79,8 +82,7 @@ def error_gauge(cell: Cell) -> Callable[[Any], float]:
     def worst_error(result: Any) -> float:
         if callable(result):  # LiteRT's result is fetched by a second call.
             result = result()
-        parts = result if isinstance(result, tuple) else (result,)
-        return max(gauge(part) for gauge, part in zip(gauges, parts, strict=True))
+        return max(gauge(part) for gauge, part in zip(gauges, inputs.as_tuple(result), strict=True))
 
     return worst_error
 
@@ -89,6 +91,15 @@ def require_bound(function: str, error: float, what: object) -> None:
     bound = bounds.OPTIONS_BOUND if "cross_entropy" in function else bounds.PLAIN_BOUND
     if not error <= bound:
         raise ArithmeticError(f"softmax_c is {error:.3g} ULP off, above {bound}, on {what}")
+
+
+def require_bits_of_one_thread(call: Callable[[], Any], what: object) -> None:
+    threads, results = sc.get_num_threads(), []
+    for count in 1, threads:
+        sc.set_num_threads(count)
+        results.append([part.tobytes() for part in inputs.as_tuple(call())])
+    if results[0] != results[1]:
+        raise ArithmeticError(f"softmax_c gives other bits on {threads} threads, on {what}")
 
 
 def check_first_rows(function: str, arrays: tuple[Array, ...], options: dict[str, Any]) -> None:

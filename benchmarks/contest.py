@@ -9,11 +9,11 @@ import numpy as np
 
 import softmax_c as sc
 
-from .cells import Cell, Settings
-from .checking import error_gauge, require_bound
+from .cells import Array, Cell, Settings
+from .checking import error_gauge, require_bits_of_one_thread, require_bound
 from .peers import PEERS, torch_with_out
 from .processes import RECYCLING_LIMIT, cpu_count
-from .results import COPY, OURS, OURS_WITH_OUT, REUSING_OUTPUT, TORCH_WITH_OUT, Row
+from .results import FLOOR, OURS, OURS_WITH_OUT, REUSING_OUTPUT, TORCH_WITH_OUT, Row
 from .timing import Call, race
 
 # The functions for which some peer can write into memory that it has used before.
@@ -25,8 +25,18 @@ def our_call(cell: Cell, **extra: Any) -> Call:
     return partial(getattr(sc, cell.function), *arrays, *options.values(), **extra)
 
 
+def _floor(cell: Cell, out: Array) -> Call:
+    """One NumPy pass over the cell's arrays of full size, with next to no arithmetic."""
+    (x, *target), _ = cell.inputs()
+    if cell.function in ("logsumexp", "cross_entropy"):
+        return partial(np.maximum.reduce, x, None)
+    if cell.function == "binary_cross_entropy_and_grad":
+        return partial(np.add, x, *target, out)
+    return partial(np.copyto, out, x)
+
+
 def measure(cell: Cell, rounds: int, peers: Collection[str] = PEERS) -> Row:
-    """The cell with each contender's `seconds` per call and, beside peers, its worst `ulp`."""
+    """The cell with each contender's `seconds` per call and, on one thread, its worst `ulp`."""
     x = cell.inputs()[0][0]
     out = np.empty_like(x)
     ours = {OURS: our_call(cell)}
@@ -41,12 +51,19 @@ def measure(cell: Cell, rounds: int, peers: Collection[str] = PEERS) -> Row:
     if not peers:
         return {**asdict(cell), "seconds": race(ours, rounds)}
 
-    worst_error = error_gauge(cell)
-    errors = {name: worst_error(call()) for name, call in (ours | theirs).items()}
-    for name in ours:
-        require_bound(cell.function, errors[name], cell)
-    calls = ours | theirs | {COPY: partial(np.copyto, out, x)}
-    return {**asdict(cell), "seconds": race(calls, rounds, rivals), "ulp": errors}
+    contenders, checked = ours | theirs, {}
+    if cpu_count() == 1:
+        worst_error = error_gauge(cell)
+        checked["ulp"] = {name: worst_error(call()) for name, call in contenders.items()}
+        for name in ours:
+            require_bound(cell.function, checked["ulp"][name], cell)
+    else:  # The reference takes longer than the timing, so it is not evaluated a second time.
+        for call in ours.values():
+            require_bits_of_one_thread(call, cell)
+        for call in theirs.values():
+            call()
+    seconds = race(contenders | {FLOOR: _floor(cell, out)}, rounds, rivals)
+    return {**asdict(cell), "seconds": seconds, **checked}
 
 
 def contest(

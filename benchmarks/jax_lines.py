@@ -1,20 +1,34 @@
-"""JAX, set up for timing, and the lines that people write in it after a softmax.
+"""JAX, set up for timing, and the lines that people write in it.
 
 A draw takes its uniform random numbers as an argument, from NumPy: JAX's own generator, and so
 `jax.random.categorical`, is slower on the CPU.
 """
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-__all__ = ["entropy", "jax", "jnp", "kl_divergence", "sample", "top_k"]
+__all__ = ["awaited", "entropy", "jax", "jnp", "kl_divergence", "of_sum", "sample", "top_k"]
 
 jax.config.update("jax_enable_x64", True)
 # Every result is awaited, so handing the call to another thread would only add latency.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def awaited(result: Any) -> Any:
+    """A pair comes from one computation, so waiting for one part waits for both."""
+    (result[0] if isinstance(result, tuple) else result).block_until_ready()
+    return result
+
+
+@partial(jax.jit, static_argnums=(0, 3))
+def of_sum(function: str, x: Array, bias: Array, axis: int) -> Any:
+    if function == "softmax_and_logsumexp":
+        return jax.nn.softmax(x + bias, axis), jax.nn.logsumexp(x + bias, axis)
+    return getattr(jax.nn, function)(x + bias, axis)
 
 
 def _draw(probs: Array, uniform: Array) -> Array:

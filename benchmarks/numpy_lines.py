@@ -1,5 +1,6 @@
 """The lines that people write in NumPy, with the signatures of softmax_c."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,12 +23,18 @@ def log_softmax(x: Array, axis: int = -1) -> Array:
     return shifted
 
 
-def logsumexp(x: Array, axis: int = -1) -> Array:
+def logsumexp(x: Array, axis: int = -1, bias: Array | None = None) -> Array:
+    if bias is not None:
+        x = x + bias
     top = x.max(axis, keepdims=True)
     return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
 
-def softmax_and_logsumexp(x: Array, axis: int = -1) -> tuple[Array, Array]:
+def softmax_and_logsumexp(
+    x: Array, axis: int = -1, bias: Array | None = None
+) -> tuple[Array, Array]:
+    if bias is not None:
+        x = x + bias
     top = x.max(axis, keepdims=True)
     e = np.exp(x - top)
     total = e.sum(axis, keepdims=True)
@@ -171,6 +178,34 @@ def sample_by_argsort(
     last = (totals >= top_p * totals[..., -1:]).argmax(-1, keepdims=True)
     points = _gather(totals, last) * rng.random(last.shape, np.float32)
     return _pick(order, (totals >= points).argmax(-1))
+
+
+def choice(probs: Array, size: int, rng: np.random.Generator) -> Array:
+    """`size` draws from each row."""
+    if probs.ndim == 1:
+        return rng.choice(len(probs), size, p=probs)
+    return np.stack([choice(row, size, rng) for row in probs], axis=-1)
+
+
+def sampling_mask(
+    x: Array, *, top_k: int | None = None, top_p: float | None = None, min_p: float | None = None
+) -> Array:
+    """With one of the filters, by a threshold. Unlike ours, it keeps all that tie at the cut."""
+    if top_k is not None:
+        return x >= np.partition(x, -top_k)[..., -top_k, None]
+    if min_p is not None:
+        return x >= x.max(-1, keepdims=True) + math.log(min_p)
+    ranked = np.sort(x)[..., ::-1]
+    totals = _terms(ranked, 1).cumsum(-1)
+    return x >= _gather(ranked, (totals >= top_p * totals[..., -1:]).argmax(-1, keepdims=True))
+
+
+def sampling_mask_by_argsort(x: Array, top_p: float) -> Array:
+    order = x.argsort()[..., ::-1]
+    probs = softmax(_gather(x, order))
+    mask = np.empty(x.shape, bool)
+    np.put_along_axis(mask, order, probs.cumsum(-1) - probs < top_p, -1)
+    return mask
 
 
 def top_k(x: Array, k: int) -> tuple[Array, Array]:

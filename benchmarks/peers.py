@@ -46,7 +46,6 @@ def _torch(cell: Cell, reuse_output: bool = False) -> Call:
     from .torch_lines import with_grad
 
     torch.set_num_threads(cpu_count())
-    torch.set_grad_enabled(cell.function.endswith("_and_grad"))
     arrays, options = cell.inputs()
     if cell.function.startswith("cross_entropy"):
         arrays = _classes_second(*arrays, **options)
@@ -65,7 +64,7 @@ def _torch(cell: Cell, reuse_output: bool = False) -> Call:
 
 
 def _jax(cell: Cell) -> Call:
-    from .jax_lines import jax, jnp
+    from .jax_lines import awaited, jax, jnp
 
     def cross_entropy(x: Any, target: Any, axis: int) -> Any:
         picked = jnp.take_along_axis(x, jnp.expand_dims(target, axis), axis).squeeze(axis)
@@ -83,8 +82,7 @@ def _jax(cell: Cell) -> Call:
     function = losses.get(cell.function) or getattr(jax.nn, cell.function)
     call = partial(jax.jit(partial(function, **options)), *map(jnp.asarray, arrays))
     if cell.function.endswith("_and_grad"):
-        # Both results come from one computation, so waiting for one waits for both.
-        return lambda: ((pair := call())[0], pair[1].block_until_ready())
+        return lambda: awaited(call())
     return lambda: call().block_until_ready()
 
 

@@ -29,8 +29,10 @@ def mixture_em(rng: np.random.Generator) -> Program:
         log_likelihoods = []
         for _ in range(10):
             offsets = np.log(weights) - (means**2 / variances + np.log(variances)).sum(1) / 2
-            slopes = np.column_stack([offsets, means / variances, -0.5 / variances])
-            responsibilities, log_density = lib.softmax_and_logsumexp(moments @ slopes.T)
+            slopes = np.hstack([means / variances, -0.5 / variances])
+            responsibilities, log_density = lib.softmax_and_logsumexp(
+                moments[:, 1:] @ slopes.T, bias=offsets
+            )
             log_likelihoods.append(log_density.mean())
             counts, sums, squares = np.split(responsibilities.T @ moments, [1, 5], axis=1)
             weights, means = counts[:, 0] / len(points), sums / counts
@@ -48,8 +50,24 @@ def hmm_forward(rng: np.random.Generator) -> Program:
     def run(lib: Any) -> Array:
         log_alpha: Array = log_emissions[0] - np.log(16)
         for emission in log_emissions[1:]:
-            log_alpha = lib.logsumexp(log_alpha[:, None] + log_transitions, axis=0) + emission
+            log_alpha = lib.logsumexp(log_transitions, axis=0, bias=log_alpha[:, None]) + emission
         return log_alpha
+
+    return run
+
+
+def sinkhorn(rng: np.random.Generator) -> Program:
+    """Sinkhorn in log space: 20 iterations between two sets of 1,000 points, float64"""
+    sources, targets = rng.random((2, 1000, 2))
+    log_kernel = -((sources[:, None] - targets) ** 2).sum(-1) / 0.01
+    log_mass = -np.log(1000)
+
+    def run(lib: Any) -> Array:
+        f, g = np.zeros((2, 1000))
+        for _ in range(20):
+            f = log_mass - lib.logsumexp(log_kernel, axis=1, bias=g)
+            g = log_mass - lib.logsumexp(log_kernel, axis=0, bias=f[:, None])
+        return np.concatenate([f, g])
 
     return run
 
@@ -104,7 +122,7 @@ def _require_agreement(ours: Array, theirs: Array, drawn: bool) -> None:
 
 
 def programs(settings: Settings) -> Iterator[Row]:
-    for make in mixture_em, hmm_forward, causal_attention, perplexity, generation:
+    for make in mixture_em, hmm_forward, sinkhorn, causal_attention, perplexity, generation:
         if re.search(settings.pattern, str(make.__doc__)):
             run = make(np.random.default_rng(0))
             _require_agreement(run(sc), run(numpy_lines), drawn=make is generation)

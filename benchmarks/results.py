@@ -24,11 +24,10 @@ WORST_ERRORS_PATH = ROOT / "benchmarks" / "worst_errors.json"
 OURS = "softmax_c"
 OURS_WITH_OUT = "softmax_c out="
 TORCH_WITH_OUT = "PyTorch out="
-BASELINE = "baseline"  # Our own plain call, which a call with options or other data is set against.
-COPY = "np.copyto"
-NOT_PEERS = (OURS, OURS_WITH_OUT, TORCH_WITH_OUT, BASELINE, COPY)
+BASELINE = "baseline"  # What a call's cost is relative to, such as our own call without options.
+FLOOR = "floor"  # One NumPy pass with the call's memory traffic.
+NOT_PEERS = (OURS, OURS_WITH_OUT, TORCH_WITH_OUT, BASELINE, FLOOR)
 REUSING_OUTPUT = ("onnxruntime", "LiteRT", TORCH_WITH_OUT)
-FIGURES = ("seconds", "ulp")
 FIXED_SIZE = "fixed size"  # The shape of a row whose call names an input of its own.
 
 PACKAGES = {
@@ -57,17 +56,9 @@ def ratio_with_out(row: Row) -> float:
     return _fastest_over(row, OURS_WITH_OUT, REUSING_OUTPUT)[0]
 
 
-def like_for_like(row: Row) -> float:
-    """`ratio`, but that a peer which reuses a large output is set against our call with `out=`."""
-    if OURS_WITH_OUT not in row["seconds"]:
-        return ratio(row)[0]
-    allocating = row["seconds"].keys() - NOT_PEERS - set(REUSING_OUTPUT)
-    return min(_fastest_over(row, OURS, allocating)[0], ratio_with_out(row))
-
-
-def cost(row: Row) -> float:
-    """Our time over that of our own plain call."""
-    return float(row["seconds"][OURS] / row["seconds"][BASELINE])
+def cost(row: Row, relative_to: str = BASELINE) -> float:
+    """Our time over that of the baseline, or of the floor."""
+    return float(row["seconds"][OURS] / row["seconds"][relative_to])
 
 
 def cpu_name() -> str:
@@ -102,16 +93,14 @@ def load(path: Path) -> Results:
     return results
 
 
-def merge(path: Path, machine: dict[str, Any], section: str, rows: Rows) -> None:
-    """Put `rows` in the file. The main table is merged by cell; other sections are replaced."""
+def store(path: Path, machine: dict[str, Any], section: str, rows: Rows) -> None:
+    """Replace one section of the file."""
     results = load(path) if path.exists() else {}
     if results.get("machine") != machine:
         if results:
             print(f"{path} came from another machine or other versions, so it starts afresh.")
         results = {"machine": machine}
-    kept = results.get(section, []) if section == "table" else []
-    results[section] = list({_identity(row): row for row in kept + rows}.values())
-    save(path, results)
+    save(path, results | {section: rows})
 
 
 def save(path: Path, results: Results) -> None:
@@ -121,7 +110,3 @@ def save(path: Path, results: Results) -> None:
     for name, stored in rounded.items():
         parts.append(f'"{name}": [\n' + ",\n".join(map(json.dumps, stored)) + "\n]")
     path.write_text("{\n" + ",\n".join(parts) + "\n}\n")
-
-
-def _identity(row: Row) -> frozenset[tuple[str, Any]]:
-    return frozenset(item for item in row.items() if item[0] not in FIGURES)

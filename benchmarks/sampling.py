@@ -1,7 +1,7 @@
-"""What follows a softmax: draws, the likeliest entries, entropy and KL divergence."""
+"""What follows a softmax: draws, their filters, the top k, entropy and KL divergence."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,11 +12,10 @@ from . import cases, jax_lines, numpy_lines, torch_lines
 from .cases import Case, Names, case
 from .cells import Settings, Shape, logits
 from .results import Row
-from .timing import TURN_SECONDS
 
 SHAPES = ("6", "64x18", "100000x10", "256x1000", "50257", "50257:language-model", "150000")
-LEAST_RATIO = 1.3
-VOCABULARY, LEAST_RATIO_ON_VOCABULARY = 30_000, 5.0  # The goal for a draw from a row this long.
+PARTICLES = "10000"  # Resampling draws as many times as there are entries.
+MOST_ROWS_FOR_SIZE = 1000  # `rng.choice` needs a Python loop over the rows.
 
 
 def _draw(options: str, numpy_forms: Sequence[str] = (), torch_forms: Sequence[str] = ()) -> Case:
@@ -29,12 +28,31 @@ def _draw(options: str, numpy_forms: Sequence[str] = (), torch_forms: Sequence[s
     )
 
 
+def _many_draws(size: int) -> Case:
+    return case(
+        f"sc.sample(x, size={size}, rng=rng)",
+        baseline=f"lines.choice(sc.softmax(x), {size}, rng)",
+        NumPy=f"lines.choice(lines.softmax(x), {size}, rng)",
+        PyTorch=f"torch_lines.choice(x, {size})",
+    )
+
+
+def _mask(option: str) -> Case:
+    by_argsort = {"NumPy's argsort": f"lines.sampling_mask_by_argsort(x, {option})"}
+    return case(
+        f"sc.sampling_mask(x, {option})",
+        baseline=f"sc.sample(x, {option}, rng=rng)",
+        NumPy=f"lines.sampling_mask(x, {option})",
+        **(by_argsort if "top_p" in option else {}),
+    )
+
+
 def _likeliest(k: str) -> Case:
     return case(
         f"sc.top_k(x, {k})",
         NumPy=f"lines.top_k(x, {k})",
         PyTorch=f"torch_lines.top_k(x, {k})",
-        JAX=f"(pair := jax_lines.top_k(x, {k}))[0].block_until_ready(), pair[1]",
+        JAX=f"jax_lines.awaited(jax_lines.top_k(x, {k}))",
     )
 
 
@@ -54,6 +72,7 @@ CASES = [
         "temperature=0.8, top_p=0.9",
         ["lines.sample_by_argsort(x, temperature=0.8, top_p=0.9, rng=rng)"],
     ),
+    *map(_mask, ("top_k=k", "top_p=0.9", "min_p=0.05")),
     _likeliest("1"),
     _likeliest("5"),
     _measure_of_rows("entropy", "x"),
@@ -81,7 +100,7 @@ def _names(shape: str, dtype: str, contender: str) -> Names:
 def sampling(settings: Settings) -> Iterator[Row]:
     torch.manual_seed(0)
     for shape in settings.shapes or SHAPES:
-        is_vocabulary = Shape.parse(shape).lengths[-1] >= VOCABULARY
-        goals = {"sample": LEAST_RATIO_ON_VOCABULARY} if is_vocabulary else {}
-        with_goals = [replace(c, least_ratio=goals.get(c.function, LEAST_RATIO)) for c in CASES]
-        yield from cases.measure(with_goals, shape, _names, settings, TURN_SECONDS)
+        yield from cases.measure(CASES, shape, _names, settings)
+    for shape in settings.shapes or (*SHAPES, PARTICLES):
+        if math.prod(Shape.parse(shape).lengths[:-1]) <= MOST_ROWS_FOR_SIZE:
+            yield from cases.measure(map(_many_draws, (4, 10_000)), shape, _names, settings)

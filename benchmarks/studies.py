@@ -6,15 +6,13 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-import numpy as np
-
 import softmax_c as sc
 
-from .cells import DTYPES, GROUPS, ROW_WISE, Cell, Settings, Shape, causal_mask, logits
+from .cells import DTYPES, GROUPS, ROW_WISE, Cell, Settings, Shape, causal_mask
 from .checking import check_first_rows
 from .contest import contest, measure, our_call
 from .results import BASELINE, OURS, Row
-from .timing import Statement, race
+from .timing import race
 
 # Both sides of the vector widths and their multiples, where the kernels change strategy.
 ROW_LENGTHS = (
@@ -88,11 +86,3 @@ def data(settings: Settings) -> Iterator[Row]:
             BASELINE: our_call(replace(cell, shape=shape.partition(":")[0])),
         }
         yield {**asdict(cell), "option": option, "seconds": race(calls, settings.rounds)}
-
-
-def overhead(settings: Settings) -> Iterator[Row]:
-    """The fixed cost of a call, against that of one NumPy ufunc."""
-    for shape, dtype in product(settings.shapes or ["10"], settings.dtypes or DTYPES):
-        names = {"softmax": sc.softmax, "exp": np.exp, "x": logits(shape, dtype)}
-        calls = {OURS: Statement("softmax(x)", names), BASELINE: Statement("exp(x)", names)}
-        yield {"shape": shape, "dtype": dtype, "seconds": race(calls, 4 * settings.rounds)}

@@ -17,8 +17,8 @@ ROUNDS = 5
 TURN_SECONDS = 0.008
 # Short calls are timed in batches this long, which hides the cost of reading the clock.
 BATCH_SECONDS = 0.0002
-# After two rounds, a rival this many times slower than the best rival cannot set a ratio.
-HOPELESS = 2.0
+# A rival this many times slower than the best cannot set a ratio, by the rounds that are finished.
+HOPELESS = {1: 5.0, 2: 2.0}
 # Longer than a scheduler tick, at which Linux books the time of other running threads.
 IDLE_WINDOW_SECONDS = 0.005
 
@@ -66,13 +66,17 @@ def race(
     rivals: Collection[Name] = (),
     turn_seconds: float = TURN_SECONDS,
 ) -> dict[Name, float]:
-    """Best seconds per call, by name. Of `rivals` only the fastest matters: the slow drop out."""
+    """Best seconds per call, by name.
+
+    Of `rivals` only the fastest matters, so the slow drop out. Each must have run once before.
+    """
     timers = {name: _timer(call) for name, call in calls.items()}
     best = dict.fromkeys(calls, math.inf)
     for finished in range(rounds):
-        cutoff = HOPELESS * min((best[name] for name in rivals), default=math.inf)
+        leader = min((best[name] for name in rivals), default=math.inf)
+        cutoff = leader * HOPELESS.get(min(finished, 2), math.inf)
         for name, timer in timers.items():
-            if finished >= 2 and name in rivals and best[name] > cutoff:
+            if name in rivals and best[name] > cutoff:
                 continue
             if cpu_count() > 1:
                 _wait_until_idle()

@@ -8,9 +8,9 @@ def with_grad(loss: Tensor, leaf: Tensor) -> tuple[Tensor, Tensor]:
     return loss.detach(), torch.autograd.grad(loss, leaf)[0]
 
 
-def softmax_and_logsumexp(x: Tensor) -> tuple[Tensor, Tensor]:
-    log_total = torch.logsumexp(x, -1, True)
-    return (x - log_total).exp_(), log_total.squeeze(-1)
+def softmax_and_logsumexp(x: Tensor, axis: int = -1) -> tuple[Tensor, Tensor]:
+    log_total = torch.logsumexp(x, axis, True)
+    return (x - log_total).exp_(), log_total.squeeze(axis)
 
 
 def _probs(x: Tensor, temperature: float) -> Tensor:
@@ -44,6 +44,11 @@ def sample(
     if min_p is not None:
         probs *= probs >= min_p * probs.amax(-1, keepdim=True)
     return _draw(probs).squeeze(-1)
+
+
+def choice(x: Tensor, size: int) -> Tensor:
+    """`size` draws from each row."""
+    return torch.multinomial(torch.softmax(x, -1), size, replacement=True).movedim(-1, 0)
 
 
 def top_k(x: Tensor, k: int) -> tuple[Tensor, Tensor]:

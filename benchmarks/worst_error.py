@@ -29,6 +29,7 @@ from . import results, tables
 from .cells import DTYPES, Array
 
 EXP_BOUND = 2  # No promise to users, but the share of the public bounds that exp may spend.
+ISAS = kernel.instruction_sets()
 ROUNDS = 500
 TOTALS = ["sum", "mean"]
 BLOCK = 1 << 16  # Consecutive float32 bit patterns; a block and its temporaries stay in cache.
@@ -69,7 +70,7 @@ def keep_worst(findings: Findings, cell: Cell, finding: Finding) -> None:
 
 
 def each_isa() -> Iterator[str]:
-    for isa in kernel.instruction_sets():
+    for isa in ISAS:
         kernel.select_isa(isa)
         yield isa
 
@@ -98,28 +99,39 @@ class Float32Ruler:
         return errors if np.isfinite(errors.max()) else reference.ulp_errors(result, self.exact)
 
 
+def judge_block(findings: Findings, name: str, x: Array, values: dict[str, Array]) -> None:
+    """`values` holds each instruction set's results for the rising float32 numbers `x`."""
+    _, wider, bound = ELEMENTWISE[name]
+    if name in ORDERED:
+        for isa, result in values.items():
+            keep_largest_fall(findings, name, isa, x, result)
+    # Most blocks give one value throughout. All three functions are monotonic, so the worst
+    # error is then at an end.
+    if all(result.min() == result.max() for result in values.values()):
+        x, values = x[[0, -1]], {isa: part[[0, -1]] for isa, part in values.items()}
+    ruler = Float32Ruler(wider(x.astype(np.float64)))
+    for isa, result in values.items():
+        errors = ruler.errors(result)
+        at = errors.argmax()
+        finding = Finding(errors[at], f"x = {float(x[at]).hex()}")
+        keep_worst(findings, Cell(f"`{name}`", bound, "float32", isa), finding)
+
+
 @np.errstate(all="ignore")
 def sweep_float32(blocks: range) -> Findings:
     findings: Findings = {}
-    for block, (name, (ours, wider, bound)) in itertools.product(blocks, ELEMENTWISE.items()):
+    for block in blocks:
         # A block ends with the first value of the next, so that every pair of neighbours is seen.
         x = (np.arange(BLOCK + 1, dtype=np.uint32) + np.uint32(block * BLOCK)).view(np.float32)
         if np.signbit(x[0]):
             x = x[::-1].copy()
-        values = {isa: ours(x) for isa in each_isa()}
-        if name in ORDERED:
-            for isa, result in values.items():
-                keep_largest_fall(findings, name, isa, x, result)
-        # Most blocks give one value throughout. All three functions are monotonic, so the worst
-        # error is then at an end.
-        if all(result.min() == result.max() for result in values.values()):
-            x, values = x[[0, -1]], {isa: part[[0, -1]] for isa, part in values.items()}
-        ruler = Float32Ruler(wider(x.astype(np.float64)))
-        for isa, result in values.items():
-            errors = ruler.errors(result)
-            at = errors.argmax()
-            finding = Finding(errors[at], f"x = {float(x[at]).hex()}")
-            keep_worst(findings, Cell(f"`{name}`", bound, "float32", isa), finding)
+        # Choosing an instruction set is slow in a virtual machine, so it is done once a block.
+        values: dict[str, dict[str, Array]] = {name: {} for name in ELEMENTWISE}
+        for isa in each_isa():
+            for name, (ours, _, _) in ELEMENTWISE.items():
+                values[name][isa] = ours(x)
+        for name in ELEMENTWISE:
+            judge_block(findings, name, x, values[name])
     return findings
 
 
@@ -156,6 +168,10 @@ def row_calls(
     calls += [Call(["`softmax`", "`logsumexp`"], "softmax_and_logsumexp", (x, axis), masked)]
     for name in inputs.SOFTMAX_FAMILY[:3]:
         calls.append(Call([f"`{name}`, temperature"], name, (scaled, axis), heated | masked))
+    (bias_rng,) = rng.spawn(1)
+    bias = bias_rng.normal(0, 3, np.where(bias_rng.random(2) < 0.7, shape, 1)).astype(dtype)
+    for name in inputs.SOFTMAX_FAMILY[:3]:
+        calls.append(Call([f"`{name}`, bias"], name, (x - bias, axis), {"bias": bias}))
     for case, args, options in [
         ("per row", (x, labels), per_row),
         ("temperature and weights", (scaled, scaled_labels), weighted | per_row),
@@ -264,7 +280,10 @@ def search(seed: int) -> Findings:
     for dtype in DTYPES:
         calls = row_calls(rng, shape, axis, dtype) + binary_calls(rng, dtype)
         for labels, name, args, options in calls:
-            expected = bounds.expect(name, *args, **options)
+            if "bias" in options:  # The bounds are those of the sum as NumPy rounds it.
+                expected = bounds.expect(name, args[0] + options["bias"], *args[1:])
+            else:
+                expected = bounds.expect(name, *args, **options)
             # A fused loss and the loss alone are different kernels with one reference.
             for function in {name, name.removesuffix("_and_grad")}:
                 for isa in each_isa():
@@ -310,7 +329,7 @@ def main() -> None:
     machine = {"cpu": results.cpu_name(), "version": sc.__version__}
     machine |= {"float32 inputs": len(blocks) * BLOCK, "rounds": arguments.rounds}
     found = {"machine": machine, "errors": as_rows(findings)}
-    print(tables.worst_errors(found))
+    print(tables.worst_errors(found["errors"]))
     if arguments.json or (arguments.every, arguments.rounds) == (1, ROUNDS):
         results.save(arguments.json or results.WORST_ERRORS_PATH, found)
     over = [
