@@ -36,6 +36,17 @@ def test_rows_of_several_segments(rng, isa):
     check(x, [1, 50, 20_000], where=rng.random(x.shape[1]) < 0.9)
 
 
+@pytest.mark.parametrize("length", [40, 300, 3000])
+def test_sorted_rows_and_ties_for_every_size_of_k(rng, isa, dtype, length):
+    rising = np.sort(plain_logits(rng, length, dtype))
+    lowest = np.where(rng.random(length) < 0.02, rising, np.finfo(dtype).min / 2)
+    x = np.stack([rising, rising[::-1], np.round(rising), 0 * rising, lowest]).astype(dtype)
+    x[3, length // 2] = 20
+    counts = {min(length, 2**power + more) for power in range(11) for more in (0, 1)}
+    check(x, counts)
+    check(np.asfortranarray(np.tile(x, (4, 1))), [1, 3, 33])
+
+
 @pytest.mark.parametrize("length", [6, 600])
 def test_zeros_of_both_signs_are_equal(isa, dtype, length):
     check(dtype([-0.0, 0.0, -1.0] * (length // 3)), [1, 4, length])

@@ -6,8 +6,6 @@ namespace softmax_c {
 namespace {
 
 constexpr int kSpareArrays = 4;
-// Up to this count, an insertion sort is faster than clearing and summing a radix sort's buckets.
-constexpr Index kShortSort = 48;
 
 // The length of each array: a whole number of the widest vectors, and one to spare.
 Index padded(Index capacity) { return (capacity + 31) & -16; }
@@ -121,13 +119,6 @@ T Candidates<T>::kth_largest(Index k) {
 }
 
 template <class T>
-void Candidates<T>::rank(Index k) {
-  if (count < k) fill_up(k);
-  if (count > 2 * k) keep_largest(k);
-  count <= kShortSort ? insertion_sort() : radix_sort();
-}
-
-template <class T>
 void Candidates<T>::fill_up(Index k) {
   const Index present = count;
   for (Index column = 0, next = 0; count < k; ++column) {
@@ -140,18 +131,20 @@ void Candidates<T>::fill_up(Index k) {
   }
 }
 
+// Equal values have one rank, and take the places from there on in turn.
 template <class T>
-void Candidates<T>::insertion_sort() {
-  for (Index i = 1, end = count; i < end; ++i) {
-    const T value = values[i];
-    const Index column = columns[i];
-    Index place = i;
-    for (; place > 0 && values[place - 1] < value; --place) {
-      values[place] = values[place - 1];
-      columns[place] = columns[place - 1];
-    }
-    values[place] = value;
-    columns[place] = column;
+void Candidates<T>::sort_by_rank(const T* ranks) {
+  const Index end = count;
+  T *const old_values = spare_values(0), *const taken = spare_values(1);
+  Index* const old_columns = spare_columns();
+  std::copy_n(values, end, old_values);
+  std::copy_n(columns, end, old_columns);
+  std::fill_n(taken, end, T(0));
+  for (Index i = 0; i < end; ++i) {
+    const auto rank = static_cast<Index>(ranks[i]);
+    const Index place = rank + static_cast<Index>(taken[rank]++);
+    values[place] = old_values[i];
+    columns[place] = old_columns[i];
   }
 }
 

@@ -29,9 +29,12 @@ class Candidates {
   Cut<T> keep_largest(Index k);
   // For 1 <= k <= count. It needs no columns, and leaves the masses invalid.
   T kth_largest(Index k);
-  // Leaves the k largest first, in descending order, and equals in the order of their columns. If
-  // there are too few, the first columns that are absent make up the number, with a value of -inf.
-  void rank(Index k);
+  // Makes up the number k with the first columns that are absent, each with a value of -inf.
+  void fill_up(Index k);
+  // Both sort in descending order, and leave equals in the order that they had. A rank is the
+  // number of larger values.
+  void sort_by_rank(const T* ranks);
+  void radix_sort();
 
   Index count = 0;
   const Index capacity;
@@ -45,9 +48,6 @@ class Candidates {
     double equals;  // how many entries with that value are needed, before rounding up
   };
   Level find_level(double needed);
-  void fill_up(Index k);
-  void insertion_sort();
-  void radix_sort();
   T* spare_values(int which) const;
   Index* spare_columns() const;
 };

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ops/sampling/filters.h"
-#include "ops/sampling/search.h"
+#include "ops/sampling/row_search.h"
 
 namespace softmax_c {
 namespace {
@@ -139,9 +139,8 @@ class Nucleus {
     for (int bin = 0; bin < kBins; ++bin) {
       into.below[bin] = total_mass(his + bin * W, W) + total_mass(los + bin * W, W);
     }
-    least = -least;
-    into.least = -first_lane(fold_lanes<W / 2>(&least, 1, Larger()));
-    into.greatest = first_lane(fold_lanes<W / 2>(&greatest, 1, Larger()));
+    into.least = -largest_lane(-least);
+    into.greatest = largest_lane(greatest);
   }
 
   RowSearch<T>& search_;

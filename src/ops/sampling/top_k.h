@@ -5,7 +5,7 @@
 #include "exponentials/row_totals.h"
 #include "exponentials/scale.h"
 #include "ops/sampling/ranking.h"
-#include "ops/sampling/search.h"
+#include "ops/sampling/row_search.h"
 
 namespace softmax_c {
 namespace {
@@ -105,7 +105,7 @@ struct TopK {
         } else {
           search.collect_largest(k);
         }
-        found.rank(k);
+        search.sort_largest(k);
         strip.template each<1>([&](auto at) {
           value_of(at.load(found.values), strip, normalizers).store(found.masses + at.index);
         });

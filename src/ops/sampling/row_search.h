@@ -1,0 +1,171 @@
+// Picks the largest entries out of one long row, without sorting it.
+#pragma once
+
+#include "exponentials/maximum.h"
+
+namespace softmax_c {
+namespace {
+
+// The position of the lowest set bit, which is the exponent of that bit as a double.
+SC_INLINE int lowest_bit(std::uint64_t bits) {
+  const double power = static_cast<double>(bits & (0 - bits));
+  std::memcpy(&bits, &power, sizeof bits);
+  return static_cast<int>(bits >> 52) - 1023;
+}
+
+// One row of a batch that lies along the lanes. A whole tile must have been masked by find_max().
+template <class T>
+class RowSearch {
+  using V = Vec<T>;
+  static constexpr int W = kLanes<T>;
+  static constexpr Index kMostAtOnce = 4 * W;  // candidates from one visit
+  // Comparing all pairs has no branch to mispredict. Up to these counts, that makes it faster than
+  // a quickselect and than a radix sort.
+  static constexpr Index kMostToSelectByPairs = 16 * W, kMostToSortByPairs = 8 * sizeof(V);
+
+ public:
+  // The workspace that it takes to collect `most` entries.
+  static Index bytes_for(const Plan& plan, Index most) {
+    return Candidates<T>::bytes_for(capacity_for(plan, most));
+  }
+
+  RowSearch(Rows<T>& rows, Index most)
+      : rows(rows),
+        length(rows.plan().length),
+        found(rows.workspace(), capacity_for(rows.plan(), most)) {}
+
+  Rows<T>& rows;
+  const Index length;
+  Candidates<T> found;
+  int row = 0;
+
+  // The row's part of a tile.
+  SC_INLINE const T* entries(Tile<T>& tile) const {
+    reapply_mask(tile);
+    return Strip<T, false>{row, 0}.of(tile.read(kInput));
+  }
+
+  // Collects the entries in [low, high], but never -inf. It may drop those that are not among the
+  // `most` largest. Returns false if the row has a NaN.
+  SC_SHARED bool collect(T low, T high, Index most) {
+    found.count = 0;
+    if (low != low) low = -kInfinity<T>;
+    // An entry has to exceed `to_beat`. Once `most` entries have reached `low`, that is `low`
+    // itself, since a later entry loses a tie.
+    T to_beat = low > -kLargest<T> ? next_below(low) : -kInfinity<T>;
+    bool defined = true;
+    rows.sweep_in_order(0, length, [&](Tile<T>& tile) {
+      const T* const x = entries(tile);
+      const Index first = tile.first_column();
+      V lowest(to_beat);
+      const V highest(high);
+      Strip<T, false>{row, tile.length()}.each_long([&](auto at) {
+        const auto all = at.padded(at.load(x), lowest);
+        // NaN counts as above.
+        const auto above = [&](const V& level) { return lane_bits(max(level, all) != level); };
+        const std::uint64_t hits = above(lowest);
+        if (!hits) return;
+        const std::uint64_t wanted = hits & ~lane_bits(highest < all);
+        if (!wanted) return;
+        defined &= append(x + at.index, first + at.index, wanted, above(V(low)), most);
+        if (found.count + kMostAtOnce > found.capacity) low = found.keep_largest(most).value;
+        lowest = V(to_beat = found.count < most ? to_beat : low);
+      });
+    });
+    return defined;
+  }
+
+  // Collects the k largest entries, and a few more.
+  bool collect_largest(Index k) { return collect(lower_bound(k), kInfinity<T>, k); }
+
+  // Puts the k largest candidates first, in descending order, and equals in the order of their
+  // columns.
+  SC_SHARED void sort_largest(Index k) {
+    if (found.count < k) found.fill_up(k);
+    if (found.count > kMostToSortByPairs && found.count > k) found.keep_largest(k);
+    if (found.count > kMostToSortByPairs) return found.radix_sort();
+    if (found.count == 1) return;
+    compare_pairs(
+        [ranks = found.masses](Index i, const V&, const V& rank) { rank.store(ranks + i); });
+    found.sort_by_rank(found.masses);
+  }
+
+ private:
+  static Index capacity_for(const Plan& plan, Index most) {
+    return std::min(4 * most, std::max(most, plan.length)) + 2 * kMostAtOnce;
+  }
+
+  // Takes the entries in `lanes`. Once there are `most`, it takes only those also in `above_low`.
+  SC_INLINE bool append(const T* x, Index first_column, std::uint64_t lanes,
+                        std::uint64_t above_low, Index most) {
+    bool defined = true;
+    Index count = found.count;
+    for (; lanes; lanes &= (lanes - 1) & (above_low | (0 - std::uint64_t{count < most}))) {
+      const int lane = lowest_bit(lanes);
+      const T value = found.values[count] = x[lane];
+      found.columns[count] = first_column + lane;
+      count += value == value;
+      defined &= value == value;
+    }
+    found.count = count;
+    return defined;
+  }
+
+  // A value that at least k entries reach, and typically 1.4 k. The row is dealt round-robin into
+  // 2k groups, and this is the k-th largest of their maxima. That also works well for a sorted row.
+  SC_SHARED T lower_bound(Index k) {
+    const Index groups = divide_up(2 * k, W) * W;
+    if (groups > length) return -kInfinity<T>;
+    T* const maxima = found.values;
+    for (Index i = 0; i < groups; i += W) V(-kInfinity<T>).store(maxima + i);
+    const auto raise = [maxima](Index group, const V& x) {
+      const V before = V::load(maxima + group);
+      select(before < x, x, before).store(maxima + group);  // never NaN
+    };
+    // The deal goes on from one segment to the next, since there may be more groups than one holds.
+    Index next_group = 0;
+    rows.sweep_in_order(0, length, [&](Tile<T>& tile) {
+      const T* x = entries(tile);
+      Index left = tile.length();
+      for (; left >= 8 * groups; left -= 8 * groups, x += 8 * groups) {
+        for (Index i = 0; i < groups; i += W) {
+          Vec<T, 8> dealt;
+          SC_UNROLL(j, 8, dealt.part[j] = Simd<T>::load(x + j * groups + i));
+          raise(i, max_of_parts(dealt));
+        }
+      }
+      for (; left >= W; left -= W, x += W) {  // a bound may ignore the last few
+        raise(next_group, V::load(x));
+        next_group = next_group + W < groups ? next_group + W : 0;
+      }
+    });
+    found.count = groups;
+    if (groups > kMostToSelectByPairs) return found.kth_largest(k);
+    V least(kInfinity<T>);
+    compare_pairs([&](Index, const V& values, const V& rank) {
+      least = select(rank < V(static_cast<T>(k)), min(values, least), least);
+    });
+    return -largest_lane(-least);
+  }
+
+  // Calls visit(index, values, ranks) for each vector of candidates. A rank is the number of
+  // candidates that are larger.
+  template <class Visit>
+  SC_INLINE void compare_pairs(const Visit& visit) {
+    T* const values = found.values;
+    const Index count = found.count;
+    Vec<T, (W + 3) / W>(-kInfinity<T>).store(values + count);
+    for (Index i = 0; i < count; i += W) {
+      const V these = V::load(values + i);
+      Vec<T, 4> larger(0), others;
+      for (Index j = 0; j < count; j += 4) {
+        SC_UNROLL(part, 4, others.part[part] = Simd<T>::splat(values[j + part]));
+        larger = add_where(these < others, larger, V(1));
+      }
+      visit(i, these, tree_sum<4>(larger, 0));
+    }
+  }
+};
+
+}  // namespace
+}  // namespace softmax_c
