@@ -90,32 +90,24 @@ typename Candidates<T>::Level Candidates<T>::find_level(double needed) {
 template <class T>
 Cut<T> Candidates<T>::keep_heaviest(double needed) {
   const Level level = find_level(needed);
-  Cut<T> cut = {level.value, -1};
-  Index kept = 0, equals = 0;
+  const double equals =
+      std::min(std::max(1.0, std::ceil(level.equals)), static_cast<double>(count));
+  return keep_down_to(level.value, static_cast<Index>(equals));
+}
+
+template <class T>
+Cut<T> Candidates<T>::keep_down_to(T least, Index equals) {
+  Cut<T> cut = {least, -1};
+  Index kept = 0;
   for (Index i = 0, end = count; i < end; ++i) {
     const T value = values[kept] = values[i];
     masses[kept] = masses[i];
     columns[kept] = columns[i];
-    if (value == level.value && (equals == 0 || static_cast<double>(equals) < level.equals)) {
-      cut.column = columns[kept++];
-      ++equals;
-    }
-    kept += value > level.value;
+    if (value == least && equals-- > 0) cut.column = columns[kept++];
+    kept += value > least;
   }
   count = kept;
   return cut;
-}
-
-template <class T>
-Cut<T> Candidates<T>::keep_largest(Index k) {
-  std::fill_n(masses, count, T(1));
-  return keep_heaviest(static_cast<double>(k));
-}
-
-template <class T>
-T Candidates<T>::kth_largest(Index k) {
-  std::fill_n(masses, count, T(1));
-  return find_level(static_cast<double>(k)).value;
 }
 
 template <class T>

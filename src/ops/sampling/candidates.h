@@ -25,10 +25,8 @@ class Candidates {
 
   // Keeps the fewest of the largest values whose masses add up to `needed`, or else all.
   Cut<T> keep_heaviest(double needed);
-  // Keeps the k largest values, or all if there are fewer, and leaves their masses invalid.
-  Cut<T> keep_largest(Index k);
-  // For 1 <= k <= count. It needs no columns, and leaves the masses invalid.
-  T kth_largest(Index k);
+  // Keeps the values above `least`, and the first `equals` of those that equal it.
+  Cut<T> keep_down_to(T least, Index equals);
   // Makes up the number k with the first columns that are absent, each with a value of -inf.
   void fill_up(Index k);
   // Both sort in descending order, and leave equals in the order that they had. A rank is the
@@ -61,7 +59,8 @@ double total_mass(const T* masses, Index count);
 template <class T>
 Index locate(const T* masses, Index count, double& share);
 
-// The next value below or above a finite one. It skips the subnormals if the CPU reads them as 0.
+// The next value below or above, where there is one. It skips the subnormals if the CPU reads them
+// as 0.
 template <class T>
 T next_below(T value);
 template <class T>

@@ -91,7 +91,7 @@ class DrawAlong {
   Index draw_from_top_k(double uniform) {
     Candidates<T>& found = search_.found;
     if (!search_.collect_largest(filters_.top_k) || found.count == 0) return kNoColumn;
-    if (found.count > filters_.top_k) found.keep_largest(filters_.top_k);
+    if (found.count > filters_.top_k) search_.keep_largest(filters_.top_k);
     T highest = found.values[0];
     for (Index i = 1; i < found.count; ++i) highest = std::max(highest, found.values[i]);
     if (!set_maximum(highest)) return kNoColumn;

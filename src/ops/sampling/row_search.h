@@ -13,6 +13,23 @@ SC_INLINE int lowest_bit(std::uint64_t bits) {
   return static_cast<int>(bits >> 52) - 1023;
 }
 
+// How many of the entries count. indicator(x) is 1 for those that do, and 0 for NaN and the rest.
+template <class T, class Indicator>
+SC_PASS Index count_entries(const T* x, Index length, const Indicator indicator) {
+  constexpr Index kExactInT = Index{1} << 24;
+  const Vec<T> absent(std::numeric_limits<T>::quiet_NaN());
+  Index total = 0;
+  for (Index first = 0; first < length; first += kExactInT) {
+    Vec<T> counts(0);
+    Strip<T, false>{0, std::min(kExactInT, length - first)}.each_long([&](auto at) {
+      const auto ones = indicator(at.padded(at.load(x + first), absent));
+      counts = counts + tree_sum<decltype(at)::kVectors>(ones, 0);
+    });
+    total += static_cast<Index>(first_lane(fold_lanes<kLanes<T> / 2>(&counts, 1, Plus())));
+  }
+  return total;
+}
+
 // One row of a batch that lies along the lanes. A whole tile must have been masked by find_max().
 template <class T>
 class RowSearch {
@@ -20,7 +37,7 @@ class RowSearch {
   static constexpr int W = kLanes<T>;
   static constexpr Index kMostAtOnce = 4 * W;  // candidates from one visit
   // Comparing all pairs has no branch to mispredict. Up to these counts, that makes it faster than
-  // a quickselect and than a radix sort.
+  // a bisection and than a radix sort.
   static constexpr Index kMostToSelectByPairs = 16 * W, kMostToSortByPairs = 8 * sizeof(V);
 
  public:
@@ -68,7 +85,7 @@ class RowSearch {
         const std::uint64_t wanted = hits & ~lane_bits(highest < all);
         if (!wanted) return;
         defined &= append(x + at.index, first + at.index, wanted, above(V(low)), most);
-        if (found.count + kMostAtOnce > found.capacity) low = found.keep_largest(most).value;
+        if (found.count + kMostAtOnce > found.capacity) low = keep_largest(most).value;
         lowest = V(to_beat = found.count < most ? to_beat : low);
       });
     });
@@ -78,11 +95,19 @@ class RowSearch {
   // Collects the k largest entries, and a few more.
   bool collect_largest(Index k) { return collect(lower_bound(k), kInfinity<T>, k); }
 
+  // Keeps the k largest candidates, or all if there are fewer. Their masses become invalid.
+  SC_SHARED Cut<T> keep_largest(Index k) {
+    k = std::min(k, found.count);
+    const T value = kth_largest(k);
+    const auto is_above = [value = V(value)](const auto& x) { return keep(value < x, V(1)); };
+    return found.keep_down_to(value, k - count_entries(found.values, found.count, is_above));
+  }
+
   // Puts the k largest candidates first, in descending order, and equals in the order of their
   // columns.
   SC_SHARED void sort_largest(Index k) {
     if (found.count < k) found.fill_up(k);
-    if (found.count > kMostToSortByPairs && found.count > k) found.keep_largest(k);
+    if (found.count > kMostToSortByPairs && found.count > k) keep_largest(k);
     if (found.count > kMostToSortByPairs) return found.radix_sort();
     if (found.count == 1) return;
     compare_pairs(
@@ -140,12 +165,41 @@ class RowSearch {
       }
     });
     found.count = groups;
-    if (groups > kMostToSelectByPairs) return found.kth_largest(k);
+    return kth_largest(k);
+  }
+
+  // A value that at least k candidates reach, and at most k exceed.
+  SC_SHARED T kth_largest(Index k) {
+    if (found.count > kMostToSelectByPairs) return bisect(k);
     V least(kInfinity<T>);
     compare_pairs([&](Index, const V& values, const V& rank) {
       least = select(rank < V(static_cast<T>(k)), min(values, least), least);
     });
     return -largest_lane(-least);
+  }
+
+  // The same for more than a vector of them. Each step halves the representable numbers that are
+  // left.
+  SC_INLINE T bisect(Index k) const {
+    V least(kInfinity<T>), greatest(-kInfinity<T>);
+    Strip<T, false>{0, found.count}.each_overlapping(found.values, [&](auto at) {
+      const auto x = at.load(found.values);
+      least = min(-max_of_parts(-x), least);
+      greatest = max(max_of_parts(x), greatest);
+    });
+    T low = -largest_lane(-least), high = largest_lane(greatest);
+    for (unsigned step = 0; step <= 8 * sizeof(T) && low < high; ++step) {
+      const T middle = std::max(interpolate_bits(low, high, 1, 2), next_above(low));
+      const auto is_below = [middle = V(middle)](const auto& x) { return keep(x < middle, V(1)); };
+      const Index reach = found.count - count_entries(found.values, found.count, is_below);
+      if (reach == k) return middle;
+      if (reach > k) {
+        low = middle;
+      } else {
+        high = next_below(middle);
+      }
+    }
+    return low;
   }
 
   // Calls visit(index, values, ranks) for each vector of candidates. A rank is the number of
