@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from numpy import ndarray
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
@@ -81,6 +81,7 @@ def top_k(
     temperature: float = 1.0,
     where: ArrayLike | None = None,
     log: bool = False,
+    dtype: DTypeLike | None = None,
 ) -> TopK:
     """Each row's `k` likeliest entries, likeliest first, and the lower index first among equals.
 
@@ -94,6 +95,9 @@ def top_k(
         The axis along which a row lies.
     log : bool
         Give log-probabilities.
+    dtype : dtype, optional
+        Of the values, which are computed at least that wide. By default they are float32 for
+        float32 and half-precision logits, and otherwise float64.
 
     Returns
     -------
@@ -110,6 +114,6 @@ def top_k(
     (array([0.66524096, 0.24472847]), array([1, 2]))
     """
     if type(x) is not ndarray and is_dask(x):
-        return TopK(*_dask.top_k(x, k, axis, temperature, where, log))
+        return TopK(*_dask.top_k(x, k, axis, temperature, where, log, dtype))
     # This takes a third of the time of TopK(...), which matters in a small call.
-    return tuple.__new__(TopK, kernel.top_k(x, k, axis, temperature, where, log))
+    return tuple.__new__(TopK, kernel.top_k(x, k, axis, temperature, where, log, dtype))

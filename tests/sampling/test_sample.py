@@ -255,6 +255,12 @@ def test_bad_options(error, name, value):
     assert f"{name} is {value!r}" in str(caught.value)
 
 
+@pytest.mark.parametrize("top_p", [0, 1.5, -1, "0.9"])
+def test_the_advice_for_top_p_leaves_out_0(top_p):
+    with pytest.raises(ValueError, match=r"in \(0, 1\]"):
+        sc.sample([0.0, 1.0], top_p=top_p)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @child.in_new_process
 def test_a_forked_child_does_not_repeat_unseeded_draws():

@@ -8,6 +8,7 @@ from inputs import ELEMENT_TYPES, LAYOUTS, hard_logits, logits_of_type, plain_lo
 from numpy import inf, nan
 
 import softmax_c as sc
+from softmax_c import _softmax_c_kernel as kernel
 
 
 def check(x, counts, axis=-1, **options):
@@ -70,6 +71,38 @@ def test_every_dtype(rng, element_type):
     for shape in [(40, 7), (5, 300)]:
         x = logits_of_type(rng, shape, element_type)
         assert same_bits(sc.top_k(x, 3), sc.top_k(x.astype("f4" if is_narrow else "f8"), 3))
+
+
+@pytest.mark.parametrize("shape", [(40, 7), (5, 300)])
+@pytest.mark.parametrize("log", [False, True])
+def test_dtype_is_that_of_the_values(rng, isa, shape, log):
+    x = plain_logits(rng, shape, np.float32)
+    exact = (reference.log_softmax if log else reference.softmax)(x)
+    for logits, wanted, rtol in [(x, "f8", 1e-15), (x.astype("f8"), "f4", 6e-8), (x, "f2", 5e-4)]:
+        values, indices = sc.top_k(logits, 3, log=log, dtype=wanted)
+        assert values.dtype == wanted
+        assert np.array_equal(indices, reference.descending_order(x)[:, :3])
+        expected = np.take_along_axis(exact, indices, 1).astype(float)
+        assert np.allclose(values, expected, rtol=rtol, atol=np.finfo(wanted).smallest_subnormal)
+    with pytest.raises(TypeError, match="dtype"):
+        sc.top_k(x, 3, dtype=int)
+
+
+@pytest.mark.parametrize("k", [1, 5, 30])
+def test_a_row_keeps_its_bits_in_any_batch(rng, isa, dtype, k):
+    for length in range(k, 260, 7):
+        x = plain_logits(rng, (20, length), dtype)
+        assert same_bits(sc.top_k(x, k).values[11], sc.top_k(x[11], k).values), length
+
+
+def test_threads_that_share_a_row_share_its_workspace(set_threads):
+    x, peaks = np.zeros(1_000_000), []
+    for threads in (1, 64):
+        set_threads(threads)
+        kernel.peak_scratch_bytes()
+        assert np.array_equal(sc.top_k(x, 250_000).indices, np.arange(250_000))
+        peaks.append(kernel.peak_scratch_bytes())
+    assert peaks[0] < 10 * x.nbytes and peaks[1] < peaks[0] + 64 * 2 * 2**20
 
 
 @pytest.mark.parametrize("length", [5, 700, 140_001])

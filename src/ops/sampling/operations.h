@@ -20,7 +20,7 @@ constexpr Index kNoColumn = -1;
 
 // Both results have k elements for each row, and their slots hold the first of them.
 struct TopKParameters {
-  static constexpr Slot kValues = kRowResult;  // of the compute type
+  static constexpr Slot kValues = kRowResult;  // of any floating type
   static constexpr Slot kColumns = kRowSlot0;  // of Index
   Index value_step, column_step;               // in bytes, from one element to the next
   Index k;

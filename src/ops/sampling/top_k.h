@@ -4,6 +4,7 @@
 #include "exponentials/exponentials.h"
 #include "exponentials/row_totals.h"
 #include "exponentials/scale.h"
+#include "ops/sampling/layout_costs.h"
 #include "ops/sampling/ranking.h"
 #include "ops/sampling/row_search.h"
 
@@ -18,13 +19,23 @@ struct TopK {
   using V = Vec<T>;
   Exponentials<T, kForLogarithm> exponentials;
   Parameters parameters;
+  ElementType value_type;
 
-  TopK(const Call&, const Parameters& parameters)
-      : exponentials(parameters.temperature), parameters(parameters) {}
+  TopK(const Call& call, const Parameters& parameters)
+      : exponentials(parameters.temperature),
+        parameters(parameters),
+        value_type(call.type[Parameters::kValues]) {}
 
-  // A search along a row ends in scalar code, so transposing pays off on fairly long rows.
-  static Index longest_across(const Call&, const Parameters&, bool is_column) {
-    return is_column ? 512 : 128;
+  // The layout decides the last bits of the values. So for contiguous rows it ignores their number,
+  // and limits the ranking's steps, which a lone row has to pay for by itself.
+  static Index longest_across(const Call& call, const Parameters& parameters, bool is_column) {
+    constexpr Index kMostSteps = 1400, kStepsForTheSum = 6;  // the latter for each entry
+    if (call.axis.total() <= kAlwaysAcross) return kAlwaysAcross;
+    const auto k = static_cast<double>(parameters.k);
+    const LayoutCosts costs = {16 + 2.5 * k, 12, 200 + 30 * k};
+    if (is_column) return break_even_length<T>(costs, busy_lanes<T>(call), true);
+    return std::min(break_even_length<T>(costs, kLanes<T>, false),
+                    kMostSteps / (parameters.k + kStepsForTheSum));
   }
 
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
@@ -82,7 +93,11 @@ struct TopK {
           const Strip<T, true> strip{group.first / kLanes<T>, 0};
           values.set(group, value_of(ranking.values.get(group), strip, normalizers));
         });
-        write_as<T>(rows, Parameters::kValues, place * parameters.value_step, values);
+        rows.each_line([&](const Line& line) {
+          const Block first = line[Parameters::kValues];
+          write_run(value_type, first.data + place * parameters.value_step, first.row_stride,
+                    values.values + line.first_row, line.rows);
+        });
         write_as<Index>(rows, Parameters::kColumns, place * parameters.column_step,
                         ranking.columns);
       }
@@ -95,7 +110,6 @@ struct TopK {
     Candidates<T>& found = search.found;
     rows.each_line([&](const Line& line) {
       Block values = line[Parameters::kValues], columns = line[Parameters::kColumns];
-      values.step = parameters.value_step;
       columns.step = parameters.column_step;
       for (int row = 0; row < line.rows; ++row) {
         search.row = line.first_row + row;
@@ -109,8 +123,8 @@ struct TopK {
         strip.template each<1>([&](auto at) {
           value_of(at.load(found.values), strip, normalizers).store(found.masses + at.index);
         });
+        write_run(value_type, values.at<char>(row, 0), parameters.value_step, found.masses, k);
         for (Index place = 0; place < k; ++place) {
-          *values.at<T>(row, place) = found.masses[place];
           *columns.at<Index>(row, place) = found.columns[place];
         }
       }
