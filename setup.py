@@ -99,9 +99,9 @@ class BuildKernel(build_ext):
         return CLANG_CL_FLAGS
 
     def drop_lto_flags(self) -> None:
-        for name in ("compiler_so", "compiler_so_cxx", "linker_so", "linker_so_cxx"):
-            command = getattr(self.compiler, name)
-            command[:] = [word for word in command if not word.startswith(LTO_FLAGS)]
+        for name in self.compiler.executables:
+            if command := getattr(self.compiler, name):
+                command[:] = [word for word in command if not word.startswith(LTO_FLAGS)]
 
     def compile_in_parallel(self) -> None:
         """setuptools runs whole extensions side by side, but not the files of one."""
