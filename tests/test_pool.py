@@ -16,6 +16,7 @@ import pytest
 from child import HUNG, in_new_process, linux_only, run_python, status, thread_ids
 from inputs import (
     ALL_FUNCTIONS,
+    PARAMETERS,
     SWEEPS,
     WITHOUT_BLAS,
     arguments,
@@ -235,7 +236,10 @@ def test_program_can_wait_for_its_signals():
 
 @pytest.mark.parametrize("name", ALL_FUNCTIONS)
 def test_gil_is_released(rng, name):
-    args = arguments(name, rng, large((100, 1000)))
+    # NumPy would release it too, to seed a generator or to draw for several rows.
+    draws = "rng" in PARAMETERS[name]
+    args = arguments(name, rng, large(100_000 if draws else (100, 1000)))
+    call = functools.partial(getattr(sc, name), *args, **({"rng": rng} if draws else {}))
     go, ran = threading.Event(), threading.Event()
     other = threading.Thread(target=lambda: go.wait() and ran.set())
     interval = sys.getswitchinterval()
@@ -243,7 +247,7 @@ def test_gil_is_released(rng, name):
     try:
         other.start()
         go.set()
-        assert any(getattr(sc, name)(*args) is not None and ran.is_set() for _ in range(10_000))
+        assert any(call() is not None and ran.is_set() for _ in range(10_000))
     finally:
         sys.setswitchinterval(interval)
         other.join()

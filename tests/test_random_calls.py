@@ -288,13 +288,21 @@ def check_linear(name, features, coef, target, **options):
     """BLAS promises no bits. The allowance grows with the products that it rounds."""
     result = getattr(sc, name)(features, coef, target, **options)
     exact = reference.linear_cross_entropy_and_grad(features, coef, target, **options)
-    pairs = zip(result, exact, strict=True) if name.endswith("_and_grad") else [(result, exact[0])]
-    products = np.abs(features.astype(float)) @ np.abs(coef.astype(float)).T
-    for part, wanted in pairs:
-        assert (part is None) == (wanted is None)
-        if part is not None:
-            scale = np.abs(np.nan_to_num(wanted.astype(float))).max(initial=0)
-            assert reference.ulp_error(part, wanted, scale) <= 100 * products.max(initial=1)
+    features, coef = features.astype(float), coef.astype(float)
+    ulps = 100 * (np.abs(features) @ np.abs(coef).T).max(initial=1)
+    if not name.endswith("_and_grad"):
+        assert reference.ulp_error(result, exact.loss) <= ulps
+        return
+    assert reference.ulp_error(result.loss, exact.loss) <= ulps
+
+    # A gradient is a sum over the logits' gradient, whose terms may cancel.
+    options.pop("features_grad", None)
+    logits = features @ coef.T + options.pop("intercept", 0)
+    _, grad, grad_scale = reference.cross_entropy_parts(logits, target, **options)
+    terms = np.maximum(np.abs(grad), grad_scale).astype(float)
+    scale = terms.sum() * max(np.abs(features).max(initial=1), np.abs(coef).max())
+    for part, wanted in zip(result[1:], exact[1:], strict=True):
+        assert part is None if wanted is None else reference.ulp_error(part, wanted, scale) <= ulps
 
 
 # Each calls the function of that name and judges its result.

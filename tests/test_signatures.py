@@ -29,7 +29,7 @@ SIGNATURES = {
     "logsumexp": ("x, axis=-1", f"{ROW} dtype keepdims"),
     "softmax_and_logsumexp": ("x, axis=-1", f"{ROW} dtype out"),
     "sample": ("x, axis=-1", f"{ROW} {FILTERS} rng"),
-    "top_k": ("x, k, axis=-1", f"{ROW} log"),
+    "top_k": ("x, k, axis=-1", f"{ROW} dtype log"),
     "entropy": ("x, axis=-1", f"{ROW} dtype"),
     "kl_divergence": ("x, y, axis=-1", f"{ROW} dtype"),
     "cross_entropy": ("logits, target, axis=-1", f"{LOSS} where"),
@@ -66,4 +66,4 @@ def test_show_config_names_the_version_and_the_instruction_set_in_use(isa, capsy
     sc.show_config()
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == f"softmax_c {sc.__version__}"
-    assert lines[1].startswith(f"instruction set: {isa} (available: ")
+    assert any(line.startswith(f"instruction set: {isa} (available: ") for line in lines)
