@@ -3,10 +3,12 @@
 
 #include "ops/backward/backward.h"
 #include "ops/dask_chunks/chunks.h"
+#include "ops/dask_chunks/cross_entropy.h"
 #include "ops/entropy/entropy.h"
 #include "ops/entropy/kl_divergence.h"
 #include "ops/linear/convert.h"
 #include "ops/losses/binary_cross_entropy.h"
+#include "ops/losses/count_live.h"
 #include "ops/losses/cross_entropy.h"
 #include "ops/losses/find_labels.h"
 #include "ops/losses/scan_labels.h"

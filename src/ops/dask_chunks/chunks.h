@@ -30,15 +30,15 @@ struct ChunkTotals : ChunkOperation<T> {
   void operator()(Rows<T>& rows, NoTally&) const {
     const auto& exponentials = this->exponentials;
     Totals<T> totals, other;
-    if (this->call.data[ChunkParameters::kOtherTotals[0]]) {
-      read_totals(rows, ChunkParameters::kTotals, exponentials.exp(), totals);
-      read_totals(rows, ChunkParameters::kOtherTotals, exponentials.exp(), other);
+    if (this->call.data[ChunkParameters::kOtherTotals]) {
+      read_totals(rows, this->parameters.totals, exponentials.exp(), totals);
+      read_totals(rows, this->parameters.other_totals, exponentials.exp(), other);
       exponentials.merge(rows, totals, other);
     } else {
       exponentials.template reduce<false>(rows, totals, kAnyOffset);
     }
     if (!this->call.data[kRowResult]) {
-      return write_totals(rows, ChunkParameters::kTotals, exponentials, totals);
+      return write_totals(rows, this->parameters.totals, exponentials, totals);
     }
     PerRow<T> logsumexps;
     rows.template each<1>([&](RowGroup<1> group) {
@@ -58,7 +58,7 @@ struct NormalizeChunk : ChunkOperation<T> {
     const auto& exponentials = this->exponentials;
     const bool logarithm = this->parameters.logarithm;
     Totals<T> totals;
-    read_totals(rows, ChunkParameters::kTotals, exponentials.exp(), totals);
+    read_totals(rows, this->parameters.totals, exponentials.exp(), totals);
     Scales<T> scales;
     PerRow<T> winners;  // their log-probabilities
     rows.template each<1>([&](RowGroup<1> group) {

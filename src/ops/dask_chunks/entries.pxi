@@ -2,10 +2,15 @@
 # of shape (3, *rows), with the summed axes kept, in the dtype that the call computes in.
 
 cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
-    const Slot* TOTALS "softmax_c::ChunkParameters::kTotals"
-    const Slot* OTHER_TOTALS "softmax_c::ChunkParameters::kOtherTotals"
+    const Slot kTotals "softmax_c::ChunkParameters::kTotals"
+    const Slot kOtherTotals "softmax_c::ChunkParameters::kOtherTotals"
+
+    cdef struct StoredTotals:
+        Slot slot
+        Index field_stride
 
     cdef struct ChunkParameters:
+        StoredTotals totals, other_totals
         double temperature
         bint logarithm
 
@@ -14,21 +19,23 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
 MAX_ROW_LENGTH = kMaxRowLength
 
 
-cdef int put_totals(CallBuilder* call, const Slot* slots, totals) except -1:
-    for field in range(3):
-        call.put(slots[field], totals[field, ...])
-    return 0
+cdef StoredTotals put_totals(CallBuilder* call, Slot slot, cnp.ndarray totals) except *:
+    """The call computes in their dtype."""
+    call.put(slot, totals[0, ...])
+    call.compute_type = element_type(totals)
+    return StoredTotals(slot=slot, field_stride=totals.strides[0])
 
 
 def chunk_totals(x, where, axis, double temperature, totals_dtype, /):
     cdef CallBuilder call
-    cdef ChunkParameters parameters = ChunkParameters(temperature=temperature, logarithm=False)
+    cdef ChunkParameters parameters
+    parameters.temperature = temperature
     put_logits(&call, x, where)
     dtype = choose_rows_and_dtype(&call, axis, totals_dtype)
     totals = new_fields_for_rows(call.get(kInput), call.axes, 3, dtype)
     if element_count(call.get(kInput)) == 0:
         totals[0] = -INFINITY
-    put_totals(&call, TOTALS, totals)
+    parameters.totals = put_totals(&call, kTotals, totals)
     call.run(kChunkTotals.bind(&parameters))
     return totals
 
@@ -36,16 +43,17 @@ def chunk_totals(x, where, axis, double temperature, totals_dtype, /):
 def merge_totals(list parts, double temperature, logsumexp_dtype, /):
     """The totals of all `parts` together or, if a dtype is given for it, their logsumexp."""
     cdef CallBuilder call
-    cdef ChunkParameters parameters = ChunkParameters(temperature=temperature, logarithm=False)
+    cdef ChunkParameters parameters
+    parameters.temperature = temperature
     totals = parts[0].copy()
     if len(parts) == 1:  # a merge with no entries, which gives the logsumexp
         parts = parts + [np.zeros_like(totals)]
         parts[1][0] = -INFINITY
     call.begin(totals[0, ...], 0, element_type(totals))
-    put_totals(&call, TOTALS, totals)
+    parameters.totals = put_totals(&call, kTotals, totals)
     result = totals
     for count in range(2, len(parts) + 1):
-        put_totals(&call, OTHER_TOTALS, parts[count - 1])
+        parameters.other_totals = put_totals(&call, kOtherTotals, parts[count - 1])
         if logsumexp_dtype is not None and count == len(parts):
             result = call.put_row_result(kRowResult, logsumexp_dtype, True, -INFINITY)
         call.run(kChunkTotals.bind(&parameters))
@@ -54,11 +62,11 @@ def merge_totals(list parts, double temperature, logsumexp_dtype, /):
 
 def normalize_chunk(x, where, totals, axis, double temperature, dtype, bint logarithm, /):
     cdef CallBuilder call
-    cdef ChunkParameters parameters = ChunkParameters(temperature=temperature, logarithm=logarithm)
+    cdef ChunkParameters parameters
+    parameters.temperature, parameters.logarithm = temperature, logarithm
     masked_x = put_logits(&call, x, where)
     call.put_output(None, choose_rows_and_dtype(&call, axis, dtype), kInput)
-    call.compute_type = element_type(totals)
-    put_totals(&call, TOTALS, totals)
+    parameters.totals = put_totals(&call, kTotals, totals)
     call.run(kNormalizeChunk.bind(&parameters))
     if masked_x is None:
         return call.deliver(None)

@@ -1,24 +1,38 @@
 // The operations on rows that are split across the chunks of a Dask array, and their parameters.
 #pragma once
 
-#include "core/call.h"
+#include "ops/losses/operations.h"
 
 namespace softmax_c {
 
-// A row's totals pass between calls in three slots: its maximum, and the two parts of
+// A row's totals pass between calls as three fields: its maximum, and the two parts of
 // Summary::boosted_odds().
+struct StoredTotals {
+  Slot slot;           // of the first field
+  Index field_stride;  // the bytes from there to each next one
+};
+
 struct ChunkParameters {
-  static constexpr Slot kTotals[] = {kRowSlot0, kRowSlot1, kRowSlot2};
+  static constexpr Slot kTotals = kRowSlot3;
   // To merge in. Such a call sees each row as a single element.
-  static constexpr Slot kOtherTotals[] = {kElementSlot0, kElementSlot1, kElementSlot2};
+  static constexpr Slot kOtherTotals = kRowSlot0;
+  StoredTotals totals, other_totals;
   double temperature;
   bool logarithm;  // whether NormalizeChunk gives log-probabilities
+};
+
+// The loss of a chunk that holds only some classes of its rows.
+struct ChunkLossParameters {
+  CrossEntropyParameters* loss;
+  StoredTotals totals;       // of the whole rows
+  std::int64_t first_class;  // the label of the chunk's first column
 };
 
 }  // namespace softmax_c
 
 // clang-format off
 #define SC_DASK_CHUNKS_OPERATIONS(X) \
+  X(ChunkCrossEntropy, ChunkLossParameters) \
   X(ChunkTotals, ChunkParameters) \
   X(NormalizeChunk, ChunkParameters)
 // clang-format on

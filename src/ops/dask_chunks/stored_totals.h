@@ -1,4 +1,4 @@
-// A row's totals as they pass from one call to the next: see ChunkParameters.
+// A row's totals as they pass from one call to the next: see StoredTotals.
 #pragma once
 
 #include "exponentials/exponentials.h"
@@ -6,13 +6,27 @@
 namespace softmax_c {
 namespace {
 
+template <Direction kDirection, class T>
+void move_fields(const Rows<T>& rows, StoredTotals stored, PerRow<T>& max, TwoPartPerRow<T>& odds) {
+  rows.each_line([&](const Line& line) {
+    Block column = line[stored.slot];
+    for (PerRow<T>* field : {&max, &odds.hi, &odds.lo}) {
+      T* const values = field->values + line.first_row;
+      if constexpr (kDirection == kIntoTile) {
+        read_run(kElementTypeOf<T>, column.data, column.row_stride, values, line.rows);
+      } else {
+        write_run(kElementTypeOf<T>, column.data, column.row_stride, values, line.rows);
+      }
+      column.data += stored.field_stride;
+    }
+  });
+}
+
 template <class T>
-SC_SHARED void read_totals(const Rows<T>& rows, const Slot (&slots)[3], const Exp<T>& exp,
+SC_SHARED void read_totals(const Rows<T>& rows, StoredTotals stored, const Exp<T>& exp,
                            Totals<T>& totals) {
   totals = {};  // for the lanes without a row
-  rows.read(slots[0], totals.max);
-  rows.read(slots[1], totals.sum.hi);
-  rows.read(slots[2], totals.sum.lo);
+  move_fields<kIntoTile>(rows, stored, totals.max, totals.sum);
   rows.template each<1>([&](RowGroup<1> group) {
     const Vec<T> max = totals.max.get(group);
     const TwoPart<T> winner = {exp.winner(max).hi,
@@ -24,15 +38,13 @@ SC_SHARED void read_totals(const Rows<T>& rows, const Slot (&slots)[3], const Ex
 }
 
 template <class T>
-void write_totals(const Rows<T>& rows, const Slot (&slots)[3],
-                  const Exponentials<T, kForLogsumexp>& exponentials, const Totals<T>& totals) {
+void write_totals(const Rows<T>& rows, StoredTotals stored,
+                  const Exponentials<T, kForLogsumexp>& exponentials, Totals<T>& totals) {
   TwoPartPerRow<T> odds;
   rows.template each<1>([&](RowGroup<1> group) {
     odds.set(group, exponentials.summary(totals, group).boosted_odds());
   });
-  rows.write(slots[0], totals.max);
-  rows.write(slots[1], odds.hi);
-  rows.write(slots[2], odds.lo);
+  move_fields<kOutOfTile>(rows, stored, totals.max, odds);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 # The entry of the linear_ functions: softmax regression, a block of rows at a time, so that neither
 # the logits nor converted features are ever held whole.
 
+cimport cython
+
 from contextvars import copy_context
 
 from ._inputs import blocks
@@ -84,21 +86,21 @@ cdef class Regression:
         logits = self.logits = matrix_product(features, self.coef_transposed, self.logits)
         if self.intercept is not None:
             added(logits, self.intercept)
-        dtype = self.objective.put(&call, logits, 1, target, sample_weight)
+        dtype = self.objective.put(&call, logits, target, sample_weight)
         if self.with_gradient:
             call.put(kOutput, logits)
         losses = None
         if self.objective.reduction == kNoReduction:
             losses = call.put_row_result(kRowResult, dtype, False, 0)
         call.run(kCrossEntropy.bind(parameters))
-        self.loss += parameters.loss.float64
+        self.loss += quotient(parameters.sum, parameters.divisor)
         if self.with_gradient:
             self.add_gradients(features, logits, features_grad)
         return losses
 
     cdef int add_gradients(self, features, cnp.ndarray grad, features_grad) except -1:
         cdef SurveyParameters found
-        if self.objective.may_skip_rows:
+        if not self.objective.counts_rows_equally():
             survey(&found, features.data if self.is_sparse else features, False, 0)
             if not found.is_finite:
                 features = blocks.without_idle_rows(features, grad)
@@ -164,10 +166,9 @@ def linear_cross_entropy(
 ):
     """The loss; or with_gradient, a tuple of it and its gradients."""
     cdef Regression model = Regression.__new__(Regression)
-    cdef Objective objective = Objective.__new__(Objective)
     cdef cnp.npy_intp logits_shape[64]
     cdef Index count = 1
-    model.objective, model.with_gradient = objective, with_gradient
+    model.with_gradient = with_gradient
     model.is_sparse = not cnp.PyArray_CheckExact(features) and blocks.is_sparse(features)
     if not model.is_sparse:
         features = as_operand(features, "features")
@@ -187,12 +188,15 @@ def linear_cross_entropy(
         logits_shape[d] = shape[d]
         count *= logits_shape[d]
     logits_shape[ndim - 1] = classes
+    cdef Shape logits = Shape(ndim=ndim, sizes=&logits_shape[0], axis=ndim - 1)
+    cdef Objective objective = objective_for(logits, as_target(target, logits))
+    objective.set_options(reduction, temperature, ignore_index, label_smoothing)
+    objective.set_weights(logits, class_weight, sample_weight)
     # BLAS already makes a row's bits depend on its block, so the gradient's rows need not be
     # independent of each other either.
-    objective.check(
-        ndim, logits_shape, ndim - 1, target, reduction, temperature, class_weight, sample_weight,
-        ignore_index, label_smoothing, False,
-    )
+    objective.check_target(objective.reduction == kNoReduction)
+    fit_range(objective)
+    model.objective, objective.axis = objective, 1  # a block of logits is a matrix
 
     features_grad = np.empty((count, width), dtype) if with_features_grad else None
     model.coef, model.intercept = in_dtype(weights, working), in_dtype(offsets, working)
@@ -205,8 +209,7 @@ def linear_cross_entropy(
     else:
         loss = model.add_blocks(features, shape[:ndim - 1], count, step, features_grad)
     if loss is None:
-        objective.parameters.loss = ReducedLoss(float64=model.loss, float32=<float>model.loss)
-        loss = reduced_loss(&objective.parameters.loss, objective.parameters.divisor, dtype)
+        loss = reduced_loss(Unbounded(model.loss), Unbounded(1), dtype)
     else:
         loss = unwrap(in_dtype(loss, dtype))
     if not with_gradient:

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "math/log1p.h"
+#include "ops/losses/factor.h"
 #include "ops/losses/loss_sum.h"
 #include "tiling/rows.h"
 
@@ -23,15 +24,14 @@ class BinaryCrossEntropy {
   using Tally = WeightedSum<T>;
 
   BinaryCrossEntropy(const Call&, const Parameters& parameters)
-      : root_of_weight_scale_(
-            static_cast<T>(Unbounded(1, -parameters.weight_exponent / 2).rounded())) {
+      : weight_scale_(Unbounded(1, -parameters.weight_exponent)) {
     // If the total weight is 0, so is the gradient.
-    const Unbounded divisor = scaled_divisor(parameters);
+    const Unbounded divisor = parameters.divisor / Unbounded(1, parameters.weight_exponent);
     gradient_scale_ = divisor.is_zero() ? 0 : static_cast<T>(1 / divisor.rounded());
   }
 
   static void report(const Tally& tally, Parameters& parameters) {
-    parameters.loss.set(tally.total(), scaled_divisor(parameters));
+    parameters.sum = tally.total() * Unbounded(1, parameters.weight_exponent);
   }
 
   void operator()(Rows<T>& rows, Tally& tally) const {
@@ -48,10 +48,6 @@ class BinaryCrossEntropy {
   }
 
  private:
-  static Unbounded scaled_divisor(const Parameters& parameters) {
-    return parameters.divisor / Unbounded(1, parameters.weight_exponent);
-  }
-
   template <bool kWeighted>
   void evaluate(Tile<T>& tile, Tally& tally) const {
     const T* const logits = tile.read(kInput).first;
@@ -63,7 +59,8 @@ class BinaryCrossEntropy {
     const Lookahead next_input = tile.next_tile(kInput), next_output = tile.to_write(true);
     const Lookahead next_target = tile.next_tile(Parameters::kTarget);
     const V scale(gradient_scale_), tiny(kPowerOfTwo<T, -kBoost<T>>);
-    const V root(root_of_weight_scale_), least_weight(std::numeric_limits<T>::denorm_min());
+    const Factor<T> weight_scale = weight_scale_;
+    const V least_weight(std::numeric_limits<T>::denorm_min());
 
     // These get a loop of their own, since the CPU overlaps iterations only in a short loop.
     alignas(kCacheLine) T boosted_exps[kTileBytes / sizeof(T)];
@@ -82,9 +79,9 @@ class BinaryCrossEntropy {
         const auto target = at.load(targets);
         const auto pos_weight = at.load_or(kWeighted ? pos_weights : nullptr, 1);
         auto weight = at.load_or(kWeighted ? weights : nullptr, 1);
-        // The scale is applied as two factors, since one could leave the range. A positive weight
-        // never becomes 0.
-        if constexpr (kWeighted) weight = max(weight * root * root, min(weight, least_weight));
+        // A positive weight never becomes 0.
+        if constexpr (kWeighted)
+          weight = max(weight_scale.times(weight), min(weight, least_weight));
         const auto negative = V(1) - target;
         const auto positive = kWeighted ? target * pos_weight : target;
         const auto below = x < V(0);
@@ -130,7 +127,8 @@ class BinaryCrossEntropy {
     });
   }
 
-  T root_of_weight_scale_, gradient_scale_;
+  Factor<T> weight_scale_;
+  T gradient_scale_;
 };
 
 }  // namespace

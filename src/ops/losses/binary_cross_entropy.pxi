@@ -8,13 +8,9 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
 
     cdef struct BinaryCrossEntropyParameters:
         int weight_exponent
-        Unbounded divisor
-        ReducedLoss loss
+        Unbounded divisor, sum
 
     Operation[BinaryCrossEntropyParameters] kBinaryCrossEntropy
-
-# Beyond this gain, an exponential that underflowed in float32 could matter: see kBoost.
-cdef double MOST_BINARY_FLOAT32_GAIN = 2.0 ** 40
 
 
 cdef int put_binary_target(CallBuilder* call, target, bint rows_apart) except -1:
@@ -48,30 +44,6 @@ cdef int put_binary_weights(
     return 0
 
 
-cdef bint binary_weights_need_float64(
-    CallBuilder* call, const SurveyParameters* positive, const SurveyParameters* samples,
-    bint is_mean,
-) except -1:
-    """Also raises for weights that even float64 cannot apply."""
-    cdef double gain = max(1.0, positive.largest) * (1 if is_mean else samples.largest)
-    if max(gain, positive.largest) > MOST_GAIN:
-        factors = "sample_weight and pos_weight"
-        raise loss_errors.weights_too_large(factors, max(gain, positive.largest), MOST_GAIN)
-    if positive.least_positive < 1 / MOST_GAIN:
-        raise loss_errors.pos_weight_too_small(positive.least_positive, MOST_GAIN)
-    if max(gain, positive.largest) > MOST_BINARY_FLOAT32_GAIN:
-        return True
-    if positive.least_positive < LEAST_FLOAT32_FACTOR:
-        return True
-    if is_mean and max(1.0, samples.largest) > min(1.0, samples.least_positive) * FLOAT32_RANGE:
-        return True
-    # Only a float64 weight can be lost to the conversion.
-    return (
-        samples.least_positive < 1 / FLOAT32_RANGE
-        and element_type(call.get(kElementWeight)) == kFloat64
-    )
-
-
 def binary_cross_entropy(
     logits, target, reduction, pos_weight, sample_weight, bint with_gradient, out, /
 ):
@@ -92,7 +64,7 @@ def binary_cross_entropy(
         call.compute_type = kFloat64
 
     parameters.divisor = samples.total if chosen == kMean else Unbounded(1)
-    parameters.loss = ReducedLoss(float64=0, float32=0)
+    parameters.sum = Unbounded(0)
     parameters.weight_exponent = 0
     if chosen == kMean and sample_weight is not None:
         # The weights of a mean are relative. The largest becomes at least 1; in float64 2^100, so
@@ -108,5 +80,5 @@ def binary_cross_entropy(
     if chosen == kNoReduction:
         loss = unwrap(call.get(kLosses))
     else:
-        loss = reduced_loss(&parameters.loss, parameters.divisor, dtype)
+        loss = reduced_loss(parameters.sum, parameters.divisor, dtype)
     return (loss, call.deliver(out)) if with_gradient else loss

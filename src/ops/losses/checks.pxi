@@ -2,7 +2,6 @@
 # Those that Python can call are also used for Dask arrays. None copies an array.
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.math cimport frexp
 
 from ._inputs import loss_errors
 
@@ -21,14 +20,6 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
         Unbounded operator*(Unbounded)
         Unbounded operator/(Unbounded)
 
-    cdef struct IgnoreIndex:
-        bint given
-        int64_t label
-
-    cdef struct ReducedLoss:
-        double float64
-        float float32
-
     cdef struct SurveyParameters:
         bint wants_details
         Index copies
@@ -41,10 +32,13 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
         Index step
         ElementType type
 
-    cdef struct ScanLabelsParameters:
-        int64_t classes
-        IgnoreIndex ignore_index
+    cdef struct LabelRules:
+        int64_t classes, ignored_label
+        bint ignores
         ClassWeights class_weights
+
+    cdef struct ScanLabelsParameters:
+        LabelRules labels
         Index first_invalid
         Unbounded total_weight
         double largest_sample_weight
@@ -52,6 +46,10 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
     cdef struct FindLabelsParameters:
         bint has_zero_rows, has_other_rows
 
+    cdef struct CountLiveParameters:
+        Index copies
+
+    Operation[CountLiveParameters] kCountLive
     Operation[SurveyParameters] kSurvey
     Operation[ScanLabelsParameters] kScanLabels
     Operation[FindLabelsParameters] kFindLabels
@@ -59,13 +57,11 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
 cdef enum Reduction:
     kMean, kSum, kNoReduction
 
-# The gain of a loss is the most by which weights and temperature multiply a probability. Beyond
-# this one, a term that underflowed in float64 could matter: see kTop in math/exp.h.
-cdef double MOST_GAIN = 1e60
-# Values between this and its inverse are normal numbers in float32, with room for a factor.
-cdef double FLOAT32_RANGE = 2.0 ** 100
-# The least factor that float32 can apply to a boosted subnormal target: see kBoost in math/exp.h.
-cdef double LEAST_FLOAT32_FACTOR = 2.0 ** -40
+# The shape of a cross-entropy's logits, which need not exist as one array.
+cdef struct Shape:
+    int ndim
+    const cnp.npy_intp* sizes
+    int axis
 
 cdef object INT64 = np.dtype(np.int64)
 
@@ -88,13 +84,6 @@ def check_reduction(reduction):
 cdef inline bint keeps_rows_apart(Reduction reduction, bint with_gradient) noexcept:
     """Whether there is a result for each row, whose bits must not depend on the other rows."""
     return reduction == kNoReduction or (reduction == kSum and with_gradient)
-
-
-cdef inline int exponent_above(double value) noexcept:
-    """The least n with value < 2^n."""
-    cdef int exponent
-    frexp(value, &exponent)
-    return exponent
 
 
 cdef cnp.ndarray as_real(value, str name):
@@ -149,54 +138,53 @@ def check_class_weight(value, Index classes):
     return as_class_weight(&found, value, classes)
 
 
-cdef double gain_of(Unbounded largest_weight, double temperature) except -1:
-    cdef double gain = (largest_weight / Unbounded(min(temperature, 1.0))).rounded()
-    if not gain <= MOST_GAIN:
-        factors = "sample_weight, class_weight, the target and 1 / temperature"
-        raise loss_errors.weights_too_large(factors, gain, MOST_GAIN)
-    return gain
+cdef inline Shape copy_shape(cnp.ndarray x, int axis, cnp.npy_intp* sizes) noexcept:
+    """A copy in `sizes`, since another thread may reshape x."""
+    for d in range(x.ndim):
+        sizes[d] = x.shape[d]
+    return Shape(ndim=x.ndim, sizes=sizes, axis=axis)
 
 
-cdef bint holds_labels(
-    int target_ndim, const cnp.npy_intp* target, int ndim, const cnp.npy_intp* logits, int axis
-) except -1:
-    """Whether a target of this shape holds labels. Otherwise it is a distribution."""
-    cdef bint labels = target_ndim == ndim - 1, fits = labels or target_ndim == ndim
-    for d in range(target_ndim if fits else 0):
-        fits &= target[d] == logits[d + (labels and d >= axis)]
-    if fits and (labels or logits[axis] != 1):
-        return labels
-    shape = cnp.PyArray_IntTupleFromIntp(target_ndim, <cnp.npy_intp*>target)
-    if fits:
-        raise loss_errors.distribution_over_one_class(shape)
-    raise loss_errors.target_has_wrong_shape(
-        shape, cnp.PyArray_IntTupleFromIntp(ndim, <cnp.npy_intp*>logits), axis
-    )
+cdef cnp.ndarray as_target(value, Shape logits):
+    """Labels, which lack the axis of the classes, or a distribution, which has it."""
+    target = as_real(value, "target")
+    cdef bint are_labels = target.ndim == logits.ndim - 1
+    cdef bint fits = are_labels or target.ndim == logits.ndim
+    for d in range(target.ndim if fits else 0):
+        fits &= target.shape[d] == logits.sizes[d + (are_labels and d >= logits.axis)]
+    if not fits:
+        wanted = cnp.PyArray_IntTupleFromIntp(logits.ndim, <cnp.npy_intp*>logits.sizes)
+        raise loss_errors.target_has_wrong_shape((<object>target).shape, wanted, logits.axis)
+    if not are_labels and logits.sizes[logits.axis] == 1:
+        raise loss_errors.distribution_over_one_class((<object>target).shape)
+    return target
 
 
 def check_target_shape(tuple target, tuple logits, int axis):
-    cdef cnp.ndarray first = np.array(target, np.intp), second = np.array(logits, np.intp)
-    holds_labels(
-        len(target), <cnp.npy_intp*>first.data, len(logits), <cnp.npy_intp*>second.data, axis
-    )
+    cdef cnp.ndarray sizes = np.array(logits, np.intp)
+    as_target(np.broadcast_to(False, target), Shape(len(logits), <cnp.npy_intp*>sizes.data, axis))
 
 
-cdef IgnoreIndex ignore_index_of(ignore_index, bint has_labels) except *:
+cpdef object check_ignore_index(ignore_index, bint has_labels):
+    """It as an int that fits in int64, or None."""
     cdef int overflow = 0
     if ignore_index is None:
-        return IgnoreIndex(given=False, label=0)
+        return None
     index = check_integer(ignore_index, "ignore_index")
     if not has_labels:
         raise loss_errors.ignore_index_without_labels(index)
-    cdef int64_t label = PyLong_AsLongLongAndOverflow(index, &overflow)
+    PyLong_AsLongLongAndOverflow(index, &overflow)
     if overflow:
         raise loss_errors.ignore_index_too_large(index)
-    return IgnoreIndex(given=True, label=label)
+    return index
 
 
-def check_ignore_index(ignore_index, bint has_labels):
-    ignored = ignore_index_of(ignore_index, has_labels)
-    return ignored.label if ignored.given else None
+cdef inline int set_label_rules(LabelRules* rules, Index classes, ignored) except -1:
+    """Without class weights. `ignored` comes from check_ignore_index()."""
+    rules.classes = classes
+    rules.class_weights.data = NULL
+    rules.ignores, rules.ignored_label = ignored is not None, 0 if ignored is None else ignored
+    return 0
 
 
 cdef int run_scan(ScanLabelsParameters* scan, cnp.ndarray labels, cnp.ndarray weights) except -1:
@@ -208,20 +196,19 @@ cdef int run_scan(ScanLabelsParameters* scan, cnp.ndarray labels, cnp.ndarray we
 
 
 cdef int scan_labels(ScanLabelsParameters* scan, cnp.ndarray labels, cnp.ndarray weights) except -1:
-    """The caller fills in the classes, ignore_index and the class weights' data."""
+    """The caller fills in `scan.labels`."""
     run_scan(scan, labels, weights)
     if scan.first_invalid >= 0:
         labels = (<object>labels).copy()  # in C order, which the position is counted in
         run_scan(scan, labels, None)
-        raise loss_errors.bad_label(labels, scan.first_invalid, scan.classes)
+        raise loss_errors.bad_label(labels, scan.first_invalid, scan.labels.classes)
     return 0
 
 
 def check_labels(target, Index classes, ignored):
     cdef ScanLabelsParameters scan
     labels = as_real(target, "target")
-    scan.classes, scan.ignore_index = classes, ignore_index_of(ignored, True)
-    scan.class_weights.data = NULL
+    set_label_rules(&scan.labels, classes, ignored)
     scan_labels(&scan, labels, None)
     return labels
 
@@ -270,10 +257,30 @@ cdef cnp.ndarray find_labels(FindLabelsParameters* found, cnp.ndarray target, in
     return None if found.has_other_rows else labels
 
 
-cdef object reduced_loss(ReducedLoss* loss, Unbounded divisor, cnp.dtype dtype):
+cdef cnp.ndarray count_live_classes(cnp.ndarray mask, Shape logits):
+    """How many classes the mask leaves to each row. The result broadcasts to the rows."""
+    cdef CallBuilder call
+    cdef CountLiveParameters parameters
+    cdef int axis = logits.axis - (logits.ndim - mask.ndim)
+    cdef Index classes = logits.sizes[logits.axis]
+    cdef bint varies = 0 <= axis < mask.ndim and mask.shape[axis] == classes
+    parameters.copies = 1 if varies else classes
+    cdef Axes axes = <Axes>1 << axis if axis >= 0 else 0
+    call.begin(mask, axes, kFloat32 if classes <= 1 << 24 else kFloat64)
+    call.put(kMask, mask)
+    counts = call.put_row_result(kRowResult, compute_dtype(&call), False, 0)
+    call.run(kCountLive.bind(&parameters))
+    return counts
+
+
+cdef inline double quotient(Unbounded total, Unbounded divisor) noexcept:
+    return NAN if divisor.is_zero() else (total / divisor).rounded()
+
+
+cdef object reduced_loss(Unbounded total, Unbounded divisor, cnp.dtype dtype):
     """It is at least float32, since it could overflow a half."""
-    if divisor.is_zero():
-        loss.float32 = loss.float64 = NAN
+    cdef double wide = quotient(total, divisor)
+    cdef float narrow = <float>wide
     if dtype.type_num == cnp.NPY_DOUBLE:
-        return PyArray_Scalar(&loss.float64, dtype, NULL)
-    return PyArray_Scalar(&loss.float32, FLOAT32, NULL)
+        return PyArray_Scalar(&wide, dtype, NULL)
+    return PyArray_Scalar(&narrow, FLOAT32, NULL)

@@ -1,24 +1,20 @@
 // Cross-entropy and its gradient, for labels and for distributions.
 //
 // A row's target puts a share on each class. A label alone puts 1 on its class; a distribution or
-// smoothing spreads shares over all classes (ops/losses/spread.h). With T the temperature,
+// smoothing spreads shares over all classes (ops/losses/shares.h). With T the temperature,
 //   mass        = sum(share)
 //   gap         = sum(share (max - x))
 //   odds        = the sum of all terms but the winner's, over the winner's
 //   loss        = weight (gap / T + mass log1p(odds))
 //   coefficient = weight / (divisor T)
 //   gradient    = coefficient (mass probability - share).
-// The vector formulas serve ordinary rows. Where a weight or a loss is so small or large that a
-// step could leave the range, they give kNotOrdinary, and that row alone is redone in Unbounded
-// numbers.
+// A row on which a step could leave the range of T is left to ops/losses/range.h.
 #pragma once
 
 #include "exponentials/exponentials.h"
 #include "exponentials/scale.h"
 #include "exponentials/write_terms.h"
-#include "ops/dask_chunks/stored_totals.h"
-#include "ops/losses/loss_sum.h"
-#include "ops/losses/targets.h"
+#include "ops/losses/range.h"
 
 namespace softmax_c {
 namespace {
@@ -49,17 +45,11 @@ class CrossEntropy {
         parameters_(parameters),
         exponentials_(parameters.temperature),
         spreads_(call.data[Parameters::kDistribution] || parameters.smoothing != 0),
-        shares_(spreads_ ? Shares<T>(call, parameters) : Shares<T>{}) {
-    const Unbounded divisor = parameters.divisor * Unbounded(parameters.temperature);
-    // If the total weight is 0, so is the gradient.
-    exact_coefficient_ = divisor.is_zero() ? divisor : Unbounded(1, shares_.exponent()) / divisor;
-    coefficient_ = if_normal(exact_coefficient_);
-    share_unit_ = spreads_ ? if_normal(exact_share_unit()) : 1;
-  }
+        shares_(spreads_ ? Shares<T>(call, parameters) : Shares<T>{}),
+        range_(parameters, spreads_) {}
 
   static void report(const Tally& tally, Parameters& parameters) {
     parameters.sum = tally.ordinary.total() + tally.rare.total();
-    parameters.loss.set(parameters.sum, parameters.divisor);
     parameters.has_invalid_label = tally.has_invalid_label;
   }
 
@@ -67,98 +57,66 @@ class CrossEntropy {
     Targets<T> targets(call_, parameters_, spreads_ ? &shares_ : nullptr, rows);
     tally.has_invalid_label |= targets.labels.has_invalid;
     Sums sums;
-    if (parameters_.chunk.are_split) {
-      reduce_chunk(rows, targets, sums);
-    } else {
-      rows.reduce(
-          sums, [&](Tile<T>& tile, Sums& part) { gather(tile, targets, part); },
-          [&](Sums& into, const Sums& part) { merge(rows, into, part); });
-    }
-
-    const bool adds_equals = !call_.data[kRowResult] && !spreads_ && !targets.is_weighted();
-    if (!adds_equals || !add_unweighted_losses(rows.count(), targets, sums, tally)) {
-      find_losses(rows, targets, sums, tally);
-    }
+    sum_rows(rows, targets, sums);
+    deliver_losses(rows, targets, sums, tally);
     if (call_.data[kOutput]) write_gradient(rows, targets, sums);
   }
 
- private:
+ protected:
   static constexpr T kUnboost = kPowerOfTwo<T, -kBoost<T>>;
-  // The limits of an ordinary loss before its weight. Above the first, whatever underflowed on the
-  // way is far below its last digit. Below the second, a boosted gap is finite.
-  static constexpr T kLeastLoss = kPowerOfTwo < T, sizeof(T) == 4 ? -100 : -600 > ;
-  static constexpr T kMostLoss = kLargest<T> * kUnboost / 16;
 
   struct Sums {
     Totals<T> terms;
-    SpreadSums<T> spread;
+    ShareSums<T> shares;
   };
-
-  static T if_normal(Unbounded value) {
-    const double near = value.rounded();
-    const bool fits = near >= std::numeric_limits<T>::min() && near <= kLargest<T>;
-    return fits || value.is_zero() ? static_cast<T>(near) : kNotOrdinary<T>;
-  }
-
-  // What a boosted share of 1 stands for.
-  Unbounded exact_share_unit() const { return Unbounded(1, shares_.exponent() - kBoost<T>); }
 
   // The sums.
 
-  SC_SHARED void gather(Tile<T>& tile, Targets<T>& targets, Sums& sums) const {
+  SC_INLINE void sum_rows(Rows<T>& rows, Targets<T>& targets, Sums& sums) const {
+    rows.reduce(
+        sums.terms,
+        [&](Tile<T>& tile, Totals<T>& part) { sum_tile(rows, tile, targets, part, sums.shares); },
+        [&](Totals<T>& into, const Totals<T>& part) { exponentials_.merge(rows, into, part); });
+    if (spreads_ && rows.plan().segments > 1)
+      sums.shares.find(rows, shares_, targets.even_share, nullptr);
+  }
+
+  SC_SHARED void sum_tile(Rows<T>& rows, Tile<T>& tile, Targets<T>& targets, Totals<T>& terms,
+                          ShareSums<T>& shares) const {
     const bool needs_maxima = spreads_ || tile.has(kMask);
-    if (needs_maxima) find_max(tile, sums.terms.max);
-    // These two come before the terms, which may overwrite the logits.
-    if (call_.data[Parameters::kLabel]) {
-      targets.labels.gather(tile, tile.read(kInput), targets.label_logit);
-    }
-    if (spreads_) sums.spread.gather(tile, shares_, targets.floor, sums.terms.max);
+    if (needs_maxima) find_max(tile, terms.max);
+    // These two come before the terms, which may overwrite the logits of whole rows.
+    if (tile.has(Parameters::kLabel))
+      targets.labels.pick(tile, tile.read(kInput), targets.label_logit);
+    if (spreads_ && tile.whole()) shares.find(rows, shares_, targets.even_share, &terms.max);
     if (needs_maxima) {
-      if (tile.has(kOutput)) return exponentials_.template sum<true>(tile, sums.terms);
-      return exponentials_.template sum<false>(tile, sums.terms);
+      if (tile.has(kOutput)) return exponentials_.template sum<true>(tile, terms);
+      return exponentials_.template sum<false>(tile, terms);
     }
     if (tile.has(kOutput)) {
-      const bool only_lowers = !targets.is_weighted() && coefficient_ <= 1;
-      exponentials_.template gather<true>(tile, sums.terms,
-                                          only_lowers ? kAnyOffset : kOffsetOfMax);
+      const bool only_lowers = !targets.is_weighted() && range_.coefficient <= 1;
+      exponentials_.template gather<true>(tile, terms, only_lowers ? kAnyOffset : kOffsetOfMax);
     } else {
-      exponentials_.template gather<false>(tile, sums.terms, kAnyOffset);
+      exponentials_.template gather<false>(tile, terms, kAnyOffset);
     }
   }
 
-  SC_SHARED void merge(const Rows<T>& rows, Sums& into, const Sums& part) const {
-    if (spreads_) into.spread.merge(rows, into.terms.max, part.spread, part.terms.max);
-    exponentials_.merge(rows, into.terms, part.terms);
-  }
-
-  // The terms of the whole rows have been summed already.
-  SC_SHARED void reduce_chunk(Rows<T>& rows, Targets<T>& targets, Sums& sums) const {
-    read_totals(rows, RowsOfChunk::kTotals, exponentials_.exp(), sums.terms);
-    const PerRow<T>& maxima = sums.terms.max;
-    rows.reduce(
-        sums.spread,
-        [&](Tile<T>& tile, SpreadSums<T>& part) {
-          PerRow<T> unused;
-          if (tile.has(kMask)) find_max(tile, unused);  // which applies the mask
-          if (call_.data[Parameters::kLabel]) {
-            targets.labels.gather(tile, tile.read(kInput), targets.label_logit);
-          }
-          if (spreads_) part.gather(tile, shares_, targets.floor, maxima);
-        },
-        [&](SpreadSums<T>& into, const SpreadSums<T>& part) {
-          if (spreads_) into.merge(rows, maxima, part, maxima);
-        });
-  }
-
-  template <int N>
-  static SC_INLINE Vec<T, N> boosted_mass(RowGroup<N> group, const Targets<T>& targets,
-                                          const Sums& sums) {
-    return rounded(sums.spread.shares.get(group) + targets.label_share.get(group));
+  static SC_INLINE V boosted_mass(RowGroup<1> group, const Targets<T>& targets, const Sums& sums) {
+    return rounded(sums.shares.mass(group) + targets.label_share.get(group));
   }
 
   // The losses.
 
-  // The sum of the losses of labels with weights of 0 or 1. Several rows share one logarithm, as
+  // Writes each row's loss, or adds it to the tally.
+  SC_INLINE void deliver_losses(const Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
+                                Tally& tally) const {
+    const bool adds_equals = !call_.data[kRowResult] && !spreads_ && !targets.is_weighted();
+    if (!adds_equals || !add_unweighted_losses(rows.count(), targets, sums, tally)) {
+      find_losses(rows, targets, sums, tally);
+    }
+  }
+
+  // The sum of the losses of labels with weights of 0 or 1. Several rows take one logarithm, as
   //   log1p(a) + log1p(b) = log1p(a + b + a b).
   // Returns false, and adds nothing, if that sum is not ordinary.
   SC_PASS bool add_unweighted_losses(int count, const Targets<T>& targets, const Sums& sums,
@@ -181,12 +139,11 @@ class CrossEntropy {
       sum.add(V(1), losses);
       rough_sum = rough_sum + losses;
     }
-    if (any(rough_sum - rough_sum != V(0)) || !any(V(kLeastLoss) < rough_sum)) return false;
+    if (any(rough_sum - rough_sum != V(0)) || !any(V(range_.kLeastLoss) < rough_sum)) return false;
     tally.ordinary = sum;
     return true;
   }
 
-  // Writes each row's loss, or adds it to the tally.
   SC_SHARED void find_losses(const Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
                              Tally& tally) const {
     // These get a loop of their own, since the CPU overlaps iterations only in a short loop.
@@ -197,18 +154,20 @@ class CrossEntropy {
     });
     const bool reduces = !call_.data[kRowResult];
     WeightedSum<T> sum = tally.ordinary;
-    bool has_rare_rows = false;
     for (RowGroup<1> group{0}; group.first < rows.count(); group.first += kLanes<T>) {
       const V weight = targets.weight.get(group);
       const V loss = unless_zero(weight, ordinary_loss(group, logs.get(group), targets, sums));
       const V weighted = weight * loss;
       const Mask<T> is_rare = weighted != weighted;
-      has_rare_rows |= any(is_rare);
       losses.set(group, weighted);
       if (reduces) sum.add(select(is_rare, V(0), weight), select(is_rare, V(0), loss));
+      if (!any(is_rare)) continue;
+      const auto summary = exponentials_.summary(sums.terms, group);
+      range_.redo_losses(
+          group, summary.max, logs.get(group), summary.if_defined(summary.boosted_odds().hi),
+          targets, spreads_ ? &sums.shares : nullptr, losses, reduces ? &tally.rare : nullptr);
     }
     tally.ordinary = sum;
-    if (has_rare_rows) redo_rare_losses(rows.count(), logs, targets, sums, losses, tally);
     if (!reduces) rows.write(kRowResult, losses);
   }
 
@@ -220,63 +179,21 @@ class CrossEntropy {
     if (spreads_) {
       const V label_share = targets.label_share.get(group);
       mass = boosted_mass(group, targets, sums);
-      gap = rounded(sums.spread.gaps.get(group) + unless_zero(label_share, label_share * gap));
+      gap = rounded(sums.shares.gaps(group) + unless_zero(label_share, label_share * gap));
     }
     // A loss is exactly 0 if there are no shares, or if the winner has them all and stands alone.
     const V unless_exact = unless_zero(mass, summary.sum.hi + gap);
-    mass = mass * V(share_unit_);
-    gap = gap * V(share_unit_);
+    mass = mass * V(range_.share_unit);
+    gap = gap * V(range_.share_unit);
     const V per_gap = exponentials_.inverse_temperature();
-    const V loss = fma(select(gap < V(kMostLoss), gap, V(kNotOrdinary<T>)), per_gap, mass * log);
-    const V least = V(kLeastLoss) * max(mass, max(per_gap, V(1)));
-    return unless_zero(unless_exact, if_between(least, summary.if_defined(loss), V(kMostLoss)));
-  }
-
-  SC_SHARED void redo_rare_losses(int count, const PerRow<T>& logs, const Targets<T>& targets,
-                                  const Sums& sums, PerRow<T>& losses, Tally& tally) const {
-    PerRow<T> boosted_odds;
-    for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
-      if (!any(losses.get(group) != losses.get(group))) continue;
-      const auto summary = exponentials_.summary(sums.terms, group);
-      boosted_odds.set(group, summary.if_defined(summary.boosted_odds().hi));
-      const int first = static_cast<int>(group.first);
-      for (int row = first; row < first + kLanes<T>; ++row) {
-        if (!std::isnan(losses.values[row])) continue;
-        // Below 2^-kBoost, log1p is the identity.
-        const T odds = boosted_odds.values[row];
-        const Unbounded log = odds >= 1 ? Unbounded(logs.values[row]) : Unbounded(odds, -kBoost<T>);
-        const Unbounded loss = targets.exact_weight(row) * exact_loss(row, log, targets, sums);
-        losses.values[row] = static_cast<T>(loss.rounded());
-        if (!call_.data[kRowResult]) tally.rare.add(loss);
-      }
-    }
-  }
-
-  // gap / T + mass log, for any row.
-  Unbounded exact_loss(int row, Unbounded log, const Targets<T>& targets, const Sums& sums) const {
-    Unbounded mass(1);
-    Unbounded gap =
-        Unbounded(sums.terms.max.values[row]) - Unbounded(targets.label_logit.values[row]);
-    if (spreads_) {
-      const auto sum_in = [row](const TwoPartPerRow<T>& sum, int exponent) {
-        const double hi = sum.hi.values[row];
-        return Unbounded(std::isfinite(hi) ? hi + sum.lo.values[row] : hi, exponent);
-      };
-      const Unbounded label_share(targets.label_share.values[row]);
-      Unbounded gaps = sum_in(sums.spread.gaps, 0);
-      if (!gaps.is_finite()) gaps = sum_in(sums.spread.lowered_gaps, SpreadSums<T>::kLowering);
-      gap = (label_share.is_zero() ? gaps : gaps + label_share * gap) * exact_share_unit();
-      mass = (sum_in(sums.spread.shares, 0) + label_share) * exact_share_unit();
-    } else if (const T rounded_gap = static_cast<T>(gap.rounded()); std::isfinite(rounded_gap)) {
-      gap = Unbounded(rounded_gap);  // as a one-hot distribution's is
-    }
-    return mass.is_zero() ? mass : gap / Unbounded(parameters_.temperature) + mass * log;
+    const V loss = summary.if_defined(fma(gap, per_gap, mass * log));
+    return unless_zero(unless_exact, range_.if_ordinary(loss, gap, per_gap, mass));
   }
 
   // The gradient.
 
   struct Gradients {
-    // Times 2^shares_.exponent(), so that it goes with a boosted share over 2^kBoost.
+    // Scaled so that it goes with a boosted share over 2^kBoost.
     PerRow<T> coefficient;
     Scales<T> scales;  // from a term to coefficient mass probability
     // Where the winner dominates its row, subtracting its share would cancel. Its gradient is then
@@ -290,7 +207,7 @@ class CrossEntropy {
 
   SC_SHARED void write_gradient(Rows<T>& rows, const Targets<T>& targets, const Sums& sums) const {
     Gradients gradients;
-    find_coefficients(rows.count(), targets, gradients.coefficient);
+    find_coefficients(rows.count(), targets, sums, gradients);
     rows.template each<2>([&](auto group) { prepare_gradient(group, targets, sums, gradients); });
     rows.sweep([&](Tile<T>& tile) {
       write_probabilities(tile, sums, gradients);
@@ -304,25 +221,17 @@ class CrossEntropy {
     });
   }
 
-  SC_INLINE void find_coefficients(int count, const Targets<T>& targets,
-                                   PerRow<T>& coefficients) const {
+  SC_INLINE void find_coefficients(int count, const Targets<T>& targets, const Sums& sums,
+                                   Gradients& g) const {
     bool has_rare_rows = false;
     for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
       const V weight = targets.weight.get(group);
-      const V coefficient = unless_zero(weight, weight * V(coefficient_));
+      const V coefficient = unless_zero(weight, weight * V(range_.coefficient));
       has_rare_rows |= any(coefficient != coefficient);
-      coefficients.set(group, coefficient);
+      g.coefficient.set(group, coefficient);
+      if (spreads_) g.boosted_mass.set(group, boosted_mass(group, targets, sums));
     }
-    if (has_rare_rows) redo_rare_coefficients(count, targets, coefficients);
-  }
-
-  SC_SHARED void redo_rare_coefficients(int count, const Targets<T>& targets,
-                                        PerRow<T>& coefficients) const {
-    for (int row = 0; row < count; ++row) {
-      if (!std::isnan(coefficients.values[row])) continue;
-      const Unbounded coefficient = targets.exact_weight(row) * exact_coefficient_;
-      coefficients.values[row] = static_cast<T>(coefficient.rounded());
-    }
+    if (has_rare_rows) range_.redo_coefficients(count, targets, g.coefficient);
   }
 
   template <int N>
@@ -331,8 +240,7 @@ class CrossEntropy {
     const auto summary = exponentials_.summary(sums.terms, group);
     auto coefficient = g.coefficient.get(group), times_mass = coefficient;
     if (spreads_) {
-      const auto mass = boosted_mass(group, targets, sums);
-      g.boosted_mass.set(group, mass);
+      const auto mass = g.boosted_mass.get(group);
       g.coefficient.set(group, coefficient = unless_zero(mass, coefficient));
       times_mass = coefficient * mass * V(kUnboost);
     }
@@ -368,7 +276,7 @@ class CrossEntropy {
   SC_SHARED void subtract_spread_shares(Tile<T>& tile, const Targets<T>& targets,
                                         const Gradients& g) const {
     const Strips<T> output = tile.destination(kOutput);
-    tile.each([output, shares_in = shares_.in(tile, targets.floor), &g](auto strip) {
+    tile.each([output, shares_in = shares_.in(tile, targets.even_share), &g](auto strip) {
       const auto shares_at = shares_in(strip);
       const V coefficient = strip.of(g.coefficient), dominant = strip.of(g.dominant);
       const V mass = strip.of(g.boosted_mass), minus_others = strip.of(g.minus_others);
@@ -387,8 +295,7 @@ class CrossEntropy {
   Exponentials<T, kForLogarithm> exponentials_;
   bool spreads_;
   Shares<T> shares_;
-  Unbounded exact_coefficient_;  // of a row with the weight 1
-  T coefficient_, share_unit_;   // rounded, or kNotOrdinary
+  LossRange<T> range_;
 };
 
 }  // namespace

@@ -10,25 +10,11 @@ namespace softmax_c {
 namespace {
 
 template <class T>
-struct Moments {
-  Vec<T> nonzeros, sum, label;
-
-  SC_INLINE Moments operator+(const Moments& other) const {
-    return {nonzeros + other.nonzeros, sum + other.sum, label + other.label};
-  }
-};
-
-template <int D, class T>
-SC_INLINE void exchange(Moments<T>& a, Moments<T>& b) {
-  exchange<D>(a.nonzeros, b.nonzeros);
-  exchange<D>(a.sum, b.sum);
-  exchange<D>(a.label, b.label);
-}
-
-template <class T>
 class FindLabels {
   using V = Vec<T>;
   static constexpr int W = kLanes<T>, kChains = 4;
+  enum { kNonzeros, kSum, kLabel };
+  using Record = Reduced<T, 0, 0, 3>;
 
  public:
   static constexpr Tiling kTiling = kHeavyRows;
@@ -51,65 +37,47 @@ class FindLabels {
   }
 
   void operator()(Rows<T>& rows, Tally& tally) const {
-    RowMoments moments;
-    rows.reduce(moments, gather, [&](RowMoments& into, const RowMoments& part) {
-      for (RowGroup<1> group{0}; group.first < rows.count(); group.first += W) {
-        into.set(group, into.get(group) + part.get(group));
-      }
-    });
-    rows.each_line([&](const Line& line) { write_labels(line, moments, tally); });
+    PerGroup<Record> found;
+    rows.reduce(found, [](Tile<T>& tile) { return sums_in(tile); });
+    rows.each_line([&](const Line& line) { write_labels(line, found, tally); });
   }
 
  private:
-  struct RowMoments {
-    PerRow<T> nonzeros, sum, label;
-
-    SC_INLINE Moments<T> get(RowGroup<1> group) const {
-      return {nonzeros.get(group), sum.get(group), label.get(group)};
-    }
-    SC_INLINE void set(RowGroup<1> group, const Moments<T>& moments) {
-      nonzeros.set(group, moments.nonzeros);
-      sum.set(group, moments.sum);
-      label.set(group, moments.label);
-    }
-  };
-
-  static SC_SHARED void gather(Tile<T>& tile, RowMoments& moments) {
+  // Returns a function from a Strip to its Record.
+  static auto sums_in(Tile<T>& tile) {
     // Along a row, each element of a strip is a column. Across rows, each vector is one.
     const int per_column = tile.across() ? W : 1;
-    alignas(kCacheLine) T offsets[kChains * W];
+    std::array<T, kChains * W> offsets;
     for (int i = 0; i < kChains * W; ++i) offsets[i] = static_cast<T>(tile.across() ? i / W : i);
     const T first_column = static_cast<T>(tile.first_column()), step = T(W / per_column);
     const Lookahead next = tile.next_tile(kInput);
-    tile.reduce(
-        [=, &offsets, entries = tile.read(kInput)](auto strip) {
-          Moments<T> lanes = {V(0), V(0), V(0)};
-          V column(first_column);
-          strip.template each_long<kChains>([&](auto at) {
-            constexpr int N = decltype(at)::kVectors;
-            strip.prefetch(next, at);
-            const auto x = at.load(strip.of(entries));
-            const V sum = tree_sum<N>(x, 0);
-            const V label = fma(sum, column, tree_sum<N>(x * Vec<T, N>::load(offsets), 0));
-            lanes = lanes + Moments<T>{count_where(x != V(0), V(0)), sum, label};
-            column = column + V(N * step);
-          });
-          return lanes;
-        },
-        Plus(), [&](RowGroup<1> group, const Moments<T>& found) { moments.set(group, found); });
+    return [=, entries = tile.read(kInput)](auto strip) {
+      Record lanes = Record::of_nothing();
+      V column(first_column);
+      strip.template each_long<kChains>([&](auto at) {
+        constexpr int N = decltype(at)::kVectors;
+        strip.prefetch(next, at);
+        const auto x = at.load(strip.of(entries));
+        const V sum = tree_sum<N>(x, 0);
+        const V label = fma(sum, column, tree_sum<N>(x * Vec<T, N>::load(offsets.data()), 0));
+        lanes = lanes + Record{{}, {}, {count_where(x != V(0), V(0)), sum, label}};
+        column = column + V(N * step);
+      });
+      return lanes;
+    };
   }
 
-  static SC_SHARED void write_labels(const Line& line, const RowMoments& moments, Tally& tally) {
+  static SC_SHARED void write_labels(const Line& line, const PerGroup<Record>& sums, Tally& tally) {
     PerRow<T> labels;
     for (int row = 0; row < line.rows; row += W) {
-      const Moments<T> found = moments.get(RowGroup<1>{line.first_row + row});
+      const auto& found = sums[RowGroup<1>{line.first_row + row}].plain_sums;
       const Mask<T> is_row = first_lanes<T>(std::min(W, line.rows - row));
-      const V nonzeros = select(is_row, found.nonzeros, V(1));
-      const V sum = select(is_row, found.sum, V(1));
+      const V nonzeros = select(is_row, found[kNonzeros], V(1));
+      const V sum = select(is_row, found[kSum], V(1));
       const Mask<T> is_zero_row = nonzeros < V(1);
       tally.has_zero_rows |= any(is_zero_row);
       tally.has_other_rows |= any(V(1) < nonzeros) || any(sum != nonzeros);
-      labels.set(RowGroup<1>{row}, select(is_zero_row, V(-1), found.label));
+      labels.set(RowGroup<1>{row}, select(is_zero_row, V(-1), found[kLabel]));
     }
     if (tally.has_other_rows) return;  // their labels may be anything, and none will be used
     const Block column = line[Parameters::kLabel];

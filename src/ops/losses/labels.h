@@ -35,8 +35,9 @@ struct LabelCounts {
 
 // Reads up to kMaxBatchRows labels of any type, and fills their last block up with negative ones.
 SC_PASS LabelCounts read_labels(ElementType type, const char* from, Index step, int count,
-                                std::int64_t classes, IgnoreIndex ignore, std::int64_t* labels) {
-  const std::int64_t invalid = ignore.label == -1 ? -2 : -1;
+                                const LabelRules& rules, std::int64_t* labels) {
+  const std::int64_t classes = rules.classes, ignored_label = rules.ignored_label;
+  const std::int64_t invalid = ignored_label == -1 ? -2 : -1;
   if (count % kLabelBlock) std::fill_n(labels + (count & -kLabelBlock), kLabelBlock, invalid);
   if (is_floating(type)) {
     read_whole_numbers(type, from, step, count, invalid, labels);
@@ -44,10 +45,10 @@ SC_PASS LabelCounts read_labels(ElementType type, const char* from, Index step, 
     read_run(type, from, step, labels, count);
   }
   // A huge uint64 has wrapped around, and must not pass for a negative ignore_index.
-  const std::int64_t ignores = ignore.given && !(type == kUint64 && ignore.label < 0);
+  const std::int64_t ignores = rules.ignores && !(type == kUint64 && ignored_label < 0);
   LabelCounts counts = {0, 0};
   for (int i = 0, end = whole_blocks(count); i < end; ++i) {
-    const std::int64_t label = labels[i], ignored = ignores & (label == ignore.label);
+    const std::int64_t label = labels[i], ignored = ignores & (label == ignored_label);
     const std::int64_t is_class = (label >= 0) & (label < classes) & ~ignored;
     labels[i] = is_class ? label : kInvalidLabel + ignored;
     counts.classes += is_class;
@@ -87,12 +88,11 @@ class Labels {
   PerRow<T> rounded;
   bool has_invalid = false;  // The row of an invalid label is treated as ignored.
 
-  SC_PASS void read(const Call& call, const Rows<T>& rows, Slot slot, std::int64_t classes,
-                    IgnoreIndex ignore) {
+  SC_PASS void read(const Call& call, const Rows<T>& rows, Slot slot, const LabelRules& rules) {
     rows.each_line([&](const Line& line) {
       const Block column = line[slot];
       const LabelCounts counts = read_labels(call.type[slot], column.data, column.row_stride,
-                                             line.rows, classes, ignore, values + line.first_row);
+                                             line.rows, rules, values + line.first_row);
       has_invalid |= counts.has_invalid(line.rows);
     });
     const int count = rows.count();
@@ -100,17 +100,21 @@ class Labels {
     round(count);
   }
 
-  // Counts the labels from `first`. One outside of the `length` classes from there turns negative.
-  SC_SHARED void narrow(int count, std::int64_t first, std::int64_t length) {
+  // Sets `rounded` from `values`.
+  SC_INLINE void round(int count) {
     for (int i = 0, end = whole_blocks(count); i < end; ++i) {
-      const std::int64_t label = values[i] - first;
-      values[i] = label >= 0 && label < length ? label : kIgnoredLabel;
+      const std::int64_t limited = std::min<std::int64_t>(values[i], kComparedColumns);
+      rounded.values[i] = static_cast<T>(static_cast<std::int32_t>(limited));
     }
-    round(count);
+  }
+
+  // `value` in the rows that have a label, and 0 in the others.
+  SC_INLINE V if_labelled(RowGroup<1> group, const V& value) const {
+    return keep(V(-1) < rounded.get(group), value);
   }
 
   // Copies the tile's entry at each label that lies within it. Other rows' values stay as they are.
-  SC_PASS void gather(const Tile<T>& tile, Strips<T> entries, PerRow<T>& found) const {
+  SC_PASS void pick(const Tile<T>& tile, Strips<T> entries, PerRow<T>& found) const {
     if (!compares_columns(tile)) {
       return each_entry(tile, entries, [&](int row, T entry) { found.values[row] = entry; });
     }
@@ -141,13 +145,6 @@ class Labels {
  private:
   // Up to this row length, comparing each column with a vector of labels beats indexing row by row.
   static constexpr int kComparedColumns = W + W / 2;
-
-  SC_INLINE void round(int count) {
-    for (int i = 0, end = whole_blocks(count); i < end; ++i) {
-      const std::int64_t limited = std::min<std::int64_t>(values[i], kComparedColumns);
-      rounded.values[i] = static_cast<T>(static_cast<std::int32_t>(limited));
-    }
-  }
 
   static bool compares_columns(const Tile<T>& tile) {
     return tile.across() && tile.whole() && tile.length() <= kComparedColumns;

@@ -6,23 +6,6 @@
 
 namespace softmax_c {
 
-// The label whose rows count for nothing, if there is one.
-struct IgnoreIndex {
-  bool given;
-  std::int64_t label;
-};
-
-// A summed or averaged loss.
-struct ReducedLoss {
-  double float64;
-  float float32;
-
-  void set(Unbounded sum, Unbounded divisor) {
-    float64 = (sum / divisor).rounded();
-    float32 = static_cast<float>(float64);
-  }
-};
-
 // An array with a weight for each class. `data` is null if there is none.
 struct ClassWeights {
   const char* data;
@@ -30,16 +13,12 @@ struct ClassWeights {
   ElementType type;
 };
 
-// For a chunk of a Dask array that holds only some classes of its rows. Its loss is that of the
-// shares on those classes. It has no gradient.
-struct RowsOfChunk {
-  // Of the whole rows, with one value for each: see ChunkParameters.
-  static constexpr Slot kTotals[] = {kElementSlot2, kElementSlot3, kRowSlot2};
-  static constexpr Slot kLiveClasses = kRowSlot3;  // if a mask makes them fewer than `classes`
-  bool are_split;
-  std::int64_t classes;        // of the whole rows
-  std::int64_t first_class;    // the label of the chunk's first column
-  ClassWeights class_weights;  // by label
+// Which labels are valid, and what each weighs.
+struct LabelRules {
+  std::int64_t classes;
+  bool ignores;  // whether the rows with `ignored_label` count for nothing
+  std::int64_t ignored_label;
+  ClassWeights class_weights;
 };
 
 struct CrossEntropyParameters {
@@ -47,21 +26,17 @@ struct CrossEntropyParameters {
   static constexpr Slot kClassWeight = kElementSlot1;
   static constexpr Slot kLabel = kRowSlot0;
   static constexpr Slot kSampleWeight = kRowSlot1;
+  // How many classes of each row take part. Smoothing needs it wherever there is a mask.
+  static constexpr Slot kLiveClasses = kRowSlot2;
   double temperature;
   double smoothing;
-  IgnoreIndex ignore_index;
+  LabelRules labels;
   // No row of the distribution sums to over 2^target_exponent, and no class weight is over
-  // 2^class_exponent. See ops/losses/spread.h.
+  // 2^class_exponent. See ops/losses/shares.h.
   int target_exponent, class_exponent;
-  RowsOfChunk chunk;
   Unbounded divisor;       // of the summed loss and of the gradient
-  ReducedLoss loss;        // the result, unless the call has a kRowResult
-  Unbounded sum;           // that result before its division
+  Unbounded sum;           // the result, unless the call has a kRowResult
   bool has_invalid_label;  // a result too: whether a label was invalid, and its row left out
-
-  std::int64_t classes(const Call& call) const {
-    return chunk.are_split ? chunk.classes : call.axis.total();
-  }
 };
 
 struct BinaryCrossEntropyParameters {
@@ -69,9 +44,9 @@ struct BinaryCrossEntropyParameters {
   static constexpr Slot kPosWeight = kElementSlot1;
   static constexpr Slot kSampleWeight = kElementSlot2;
   static constexpr Slot kLosses = kElementSlot3;
-  int weight_exponent;  // an even number: the sample weights are divided by 2^weight_exponent
-  Unbounded divisor;    // of the summed loss and of the gradient, before that division
-  ReducedLoss loss;     // the result, unless the call has kLosses
+  int weight_exponent;  // the sample weights are divided by 2^weight_exponent
+  Unbounded divisor;    // of the summed loss and of the gradient
+  Unbounded sum;        // the result, unless the call has kLosses
 };
 
 // The values in kInput, which is a single row.
@@ -87,9 +62,7 @@ struct SurveyParameters {
 // The labels in kInput, which is a single row.
 struct ScanLabelsParameters {
   static constexpr Slot kSampleWeight = kElementSlot0;
-  std::int64_t classes;
-  IgnoreIndex ignore_index;
-  ClassWeights class_weights;
+  LabelRules labels;
   // The results.
   Index first_invalid;           // its place in the order of memory, or -1
   Unbounded total_weight;        // of the rows that are not ignored
@@ -102,6 +75,11 @@ struct FindLabelsParameters {
   bool has_zero_rows, has_other_rows;         // the results
 };
 
+// Gives the number of True entries in each row of kMask, which is also the kInput.
+struct CountLiveParameters {
+  Index copies;  // how often each entry counts
+};
+
 }  // namespace softmax_c
 
 // clang-format off
@@ -109,6 +87,7 @@ struct FindLabelsParameters {
   X(CrossEntropy, CrossEntropyParameters) \
   X(BinaryCrossEntropy, BinaryCrossEntropyParameters) \
   X(Survey, SurveyParameters) \
+  X(CountLive, CountLiveParameters) \
   X(FindLabels, FindLabelsParameters) \
   X(ScanLabels, ScanLabelsParameters)
 // clang-format on

@@ -18,7 +18,7 @@ class LabelScan {
 
   SC_SHARED void scan() {
     const bool is_weighted =
-        call_.data[Parameters::kSampleWeight] || parameters_.class_weights.data;
+        call_.data[Parameters::kSampleWeight] || parameters_.labels.class_weights.data;
     const Dims& dims = call_.axis;
     const Index total = dims.total(), run = dims.size[dims.count - 1];
     std::int64_t counted = 0;
@@ -27,7 +27,7 @@ class LabelScan {
         const int count = static_cast<int>(std::min<Index>(kMaxBatchRows, start + run - first));
         const LabelCounts counts =
             read_labels(call_.type[kInput], address(kInput, first), dims.innermost_stride(kInput),
-                        count, parameters_.classes, parameters_.ignore_index, labels_);
+                        count, parameters_.labels, labels_);
         if (counts.has_invalid(count)) {
           const std::int64_t* const invalid = std::find(labels_, labels_ + count, kInvalidLabel);
           parameters_.first_invalid = first + (invalid - labels_);
@@ -62,8 +62,8 @@ class LabelScan {
       read_run(call_.type[kSlot], address(kSlot, first), call_.axis.innermost_stride(kSlot),
                of_sample, count);
     }
-    if (parameters_.class_weights.data) {
-      look_up_weights(parameters_.class_weights, labels_, count, factors.of_label.values);
+    if (parameters_.labels.class_weights.data) {
+      look_up_weights(parameters_.labels.class_weights, labels_, count, factors.of_label.values);
     }
     const int end = whole_blocks(count);
     for (int row = 0; row < end; ++row) of_sample[row] = labels_[row] < 0 ? 0 : of_sample[row];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/losses/row_weights.h"
-#include "ops/losses/spread.h"
+#include "ops/losses/shares.h"
 
 namespace softmax_c {
 namespace {
@@ -20,30 +20,22 @@ class Targets {
   PerRow<T> label_logit;  // 0 until the pass over the logits finds it
   // Only where shares are spread, and boosted like them:
   PerRow<T> label_share;  // beside the smoothed one
-  PerRow<T> floor;        // smoothing / classes
+  PerRow<T> even_share;   // smoothing / classes
 
-  // `spread` is null unless there is a distribution or smoothing.
-  SC_INLINE Targets(const Call& call, const Parameters& parameters, const Shares<T>* spread,
-                    Rows<T>& rows)
-      : weighs_labels_(!spread && call.data[Parameters::kClassWeight]),
-        is_weighted_(weighs_labels_ || call.data[Parameters::kSampleWeight]) {
+  // `shares` is null unless there is a distribution or smoothing.
+  SC_INLINE Targets(const Call& call, const Parameters& parameters, const Shares<T>* shares,
+                    const Rows<T>& rows)
+      : is_weighted_((!shares && call.data[Parameters::kClassWeight]) ||
+                     call.data[Parameters::kSampleWeight]) {
     const bool has_labels = call.data[Parameters::kLabel];
-    if (has_labels) {
-      labels.read(call, rows, Parameters::kLabel, parameters.classes(call),
-                  parameters.ignore_index);
-    } else {
-      mark_rows(rows);
-    }
+    has_labels ? labels.read(call, rows, Parameters::kLabel, parameters.labels) : mark_rows(rows);
     for (RowGroup<1> group{0}; group.first < rows.count(); group.first += kLanes<T>) {
-      weight.set(group, keep(V(-1) < labels.rounded.get(group), V(1)));
+      weight.set(group, labels.if_labelled(group, V(1)));
       label_logit.set(group, V(0));
       label_share.set(group, V(0));
     }
-    if (spread) spread->find_floors(rows, floor);
-    if (is_weighted_ || (spread && has_labels)) read_weights(call, parameters.chunk, spread, rows);
-    if (parameters.chunk.are_split && has_labels) {
-      keep_own_labels(call, parameters.chunk, rows.count(), spread ? label_share : weight);
-    }
+    if (shares) shares->divide_smoothing(rows, even_share);
+    if (is_weighted_ || (shares && has_labels)) read_weights(call, parameters, shares, rows);
   }
 
   // Whether a weight can be other than 0 or 1.
@@ -65,28 +57,16 @@ class Targets {
     });
   }
 
-  // A label that lies in another chunk has its share there.
-  SC_SHARED void keep_own_labels(const Call& call, const RowsOfChunk& chunk, int count,
-                                 PerRow<T>& shares) {
-    labels.narrow(count, chunk.first_class, call.axis.total());
-    for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
-      shares.set(group, keep(V(-1) < labels.rounded.get(group), shares.get(group)));
-    }
-  }
-
-  SC_SHARED void read_weights(const Call& call, const RowsOfChunk& chunk, const Shares<T>* spread,
-                              const Rows<T>& rows) {
+  SC_SHARED void read_weights(const Call& call, const Parameters& parameters,
+                              const Shares<T>* shares, const Rows<T>& rows) {
     const int count = rows.count();
     factors_.reset(count);
     if (call.data[Parameters::kLabel]) {
-      constexpr Slot kSlot = Parameters::kClassWeight;
-      const ClassWeights own = {call.data[kSlot], call.axis.innermost_stride(kSlot),
-                                call.data[kSlot] ? call.type[kSlot] : kFloat64};
-      const ClassWeights& table = chunk.are_split ? chunk.class_weights : own;
+      const ClassWeights& table = parameters.labels.class_weights;
       if (table.data) look_up_weights(table, labels.values, count, factors_.of_label.values);
-      if (spread) {
+      if (shares) {
         fill(label_share, count,
-             [&](RowGroup<1> group) { return spread->of_label(factors_.of_label.get(group)); });
+             [&](RowGroup<1> group) { return shares->of_label(factors_.of_label.get(group)); });
         factors_.reset(count);
       }
     }
@@ -114,7 +94,7 @@ class Targets {
     }
   }
 
-  const bool weighs_labels_, is_weighted_;
+  const bool is_weighted_;
   WeightFactors factors_;
 };
 

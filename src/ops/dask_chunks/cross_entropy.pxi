@@ -4,8 +4,12 @@
 from libc.math cimport isfinite
 
 cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
-    const Slot kLiveClasses "softmax_c::RowsOfChunk::kLiveClasses"
-    const Slot* LOSS_TOTALS "softmax_c::RowsOfChunk::kTotals"
+    cdef struct ChunkLossParameters:
+        CrossEntropyParameters* loss
+        StoredTotals totals
+        int64_t first_class
+
+    Operation[ChunkLossParameters] kChunkCrossEntropy
 
     cdef cppclass UnboundedSum:
         void add(Unbounded term)
@@ -35,8 +39,8 @@ def chunk_cross_entropy(
     class. `class_weight` is always the whole vector.
     """
     cdef CallBuilder call
-    cdef cnp.npy_intp shape[64]
-    cdef Objective objective = Objective.__new__(Objective)
+    cdef ChunkLossParameters chunk
+    cdef cnp.npy_intp sizes[64]
     x, checked_target = as_operand(logits, "logits"), as_real(target, "target")
     cdef int axis = check_axis(options.axis, x.ndim)
     cdef Index first = 0 if start is None else start[0]
@@ -44,38 +48,39 @@ def chunk_cross_entropy(
     own_classes = slice(first, first + x.shape[axis])
 
     # Labels count the classes of the whole row, but a distribution is cut as the logits are.
-    memcpy(shape, x.shape, x.ndim * sizeof(cnp.npy_intp))
+    cdef Shape shape = copy_shape(x, axis, sizes)
     if labels_given:
-        shape[axis] = options.classes
+        sizes[axis] = options.classes
     elif class_weight is not None:
         class_weight = class_weight[own_classes]
-    objective.is_chunk = True
-    objective.check(
-        x.ndim, shape, axis, checked_target, options.reduction, options.temperature, class_weight,
-        sample_weight, options.ignore_index, options.smoothing, False,
+    cdef Objective objective = objective_for(shape, checked_target)
+    objective.set_options(
+        options.reduction, options.temperature, options.ignore_index, options.smoothing
     )
-    objective.put(&call, x, axis, objective.target, objective.sample_weight)
+    objective.set_weights(shape, class_weight, sample_weight)
+    objective.check_target(objective.reduction == kNoReduction)
+    fit_range(objective)
+    objective.put(&call, x, objective.target, objective.sample_weight)
     call.put(kMask, check_where(where, x, "the logits"))
 
-    cdef RowsOfChunk* rows = &objective.parameters.chunk
+    cdef BoundOperation operation = kCrossEntropy.bind(&objective.parameters)
     if totals is not None:
-        rows.are_split, rows.classes = True, options.classes
-        rows.first_class = first if labels_given else 0
-        if class_weight is not None:
-            rows.class_weights = objective.class_weight_table()
+        operation = kChunkCrossEntropy.bind(&chunk)
+        chunk.loss, chunk.first_class = &objective.parameters, first if labels_given else 0
+        chunk.loss.labels.classes = options.classes
+        chunk.totals = put_totals(&call, kTotals, totals)
         if class_weight is not None and labels_given:
             call.put(kClassWeight, objective.class_weight[own_classes])
         call.put(kLiveClasses, None if live_classes is None else np.asarray(live_classes))
-        call.compute_type = element_type(totals)
-        put_totals(&call, LOSS_TOTALS, totals)
+    elif where is not None and options.smoothing:
+        call.put(kLiveClasses, count_live_classes(call.get(kMask), shape))
 
     if objective.reduction == kNoReduction:
         losses = new_fields_for_rows(x, call.axes, 1, FLOAT64)
         call.put(kRowResult, losses[0])
-        call.run(kCrossEntropy.bind(&objective.parameters))
+        call.run(operation)
         return losses
-    objective.parameters.sum = Unbounded(0)
-    call.run(kCrossEntropy.bind(&objective.parameters))
+    call.run(operation)
     divisor = objective.parameters.divisor if first == 0 else Unbounded(0)
     return pack_loss_sums(objective.parameters.sum, divisor, x.ndim)
 
@@ -87,13 +92,8 @@ def add_loss_sums(list parts, /):
 
 def finish_loss_sums(reduction, cnp.dtype dtype, list parts, /):
     """The summed or averaged loss, for logits whose results have this dtype."""
-    cdef ReducedLoss reduced
     loss, divisor = total_of_loss_sums(parts)
-    if reduction_of(reduction) == kSum:
-        divisor = Unbounded(1)
-    reduced.float64 = (loss / divisor).rounded()
-    reduced.float32 = <float>reduced.float64
-    return reduced_loss(&reduced, divisor, dtype)
+    return reduced_loss(loss, divisor if reduction_of(reduction) == kMean else Unbounded(1), dtype)
 
 
 def add_row_losses(list parts, /):

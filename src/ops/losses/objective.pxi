@@ -1,0 +1,146 @@
+# All that a cross-entropy takes beside its logits, checked. An entry calls objective_for(), then
+# the methods in their order here, with fit_range() before put().
+
+cimport cython
+
+cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
+    const Slot kDistribution "softmax_c::CrossEntropyParameters::kDistribution"
+    const Slot kClassWeight "softmax_c::CrossEntropyParameters::kClassWeight"
+    const Slot kLabel "softmax_c::CrossEntropyParameters::kLabel"
+    const Slot kRowWeight "softmax_c::CrossEntropyParameters::kSampleWeight"
+    const Slot kLiveClasses "softmax_c::CrossEntropyParameters::kLiveClasses"
+
+    cdef struct CrossEntropyParameters:
+        double temperature, smoothing
+        LabelRules labels
+        int target_exponent, class_exponent
+        Unbounded divisor, sum
+        bint has_invalid_label
+
+    Operation[CrossEntropyParameters] kCrossEntropy
+
+cdef enum TargetKind:
+    kLabels
+    kOneHot  # a distribution that has been turned into labels
+    kSoft
+
+
+@cython.final
+@cython.internal
+@cython.no_gc
+@cython.freelist(4)
+cdef class Objective:
+    cdef CrossEntropyParameters parameters
+    cdef Reduction reduction
+    cdef TargetKind kind
+    cdef cnp.ndarray target, class_weight, sample_weight
+    cdef int axis
+    cdef ElementType least_compute_type  # whatever the logits' dtype
+    # What fit_range() goes by.
+    cdef double largest_target, largest_sample_weight, largest_class_weight, least_class_weight
+
+    cdef int set_options(self, reduction, temperature, ignore_index, label_smoothing) except -1:
+        cdef LabelRules* rules = &self.parameters.labels
+        self.reduction = reduction_of(reduction)
+        self.parameters.temperature = check_temperature(temperature)
+        self.parameters.smoothing = check_real(label_smoothing, "label_smoothing", 0, 1)
+        if self.reduction != kMean:
+            self.parameters.divisor = Unbounded(1)
+        ignored = check_ignore_index(ignore_index, self.kind == kLabels)
+        return set_label_rules(rules, rules.classes, ignored)
+
+    cdef int set_weights(self, Shape logits, class_weight, sample_weight) except -1:
+        cdef SurveyParameters found
+        cdef cnp.npy_intp rows[64]
+        cdef Index row_count = 1
+        cdef bint needs_total = self.reduction == kMean and self.kind != kLabels
+        if sample_weight is not None:
+            for d in range(logits.ndim - 1):
+                rows[d] = logits.sizes[d + (d >= logits.axis)]
+                row_count *= rows[d]
+            weights = self.sample_weight = as_real(sample_weight, "sample_weight")
+            survey_weights(&found, weights, "sample_weight", row_count if needs_total else 0)
+            check_broadcasts(weights, "sample_weight", logits.ndim - 1, rows, "the rows' losses")
+            self.largest_sample_weight = found.largest
+            if needs_total:
+                self.parameters.divisor = found.total
+        if class_weight is not None:
+            weights = as_class_weight(&found, class_weight, self.parameters.labels.classes)
+            self.largest_class_weight, self.least_class_weight = found.largest, found.least_positive
+            self.parameters.labels.class_weights = ClassWeights(
+                data=weights.data, step=weights.strides[0], type=element_type(weights)
+            )
+            later_axes = logits.ndim - 1 - logits.axis
+            self.class_weight = weights[(...,) + (None,) * later_axes] if later_axes else weights
+        return 0
+
+    cdef int check_target(self, bint rows_apart) except -1:
+        return self.check_labels() if self.kind == kLabels else self.check_distribution(rows_apart)
+
+    cdef int check_labels(self) except -1:
+        cdef ScanLabelsParameters scan
+        scan.labels = self.parameters.labels
+        if self.reduction != kMean:
+            scan.labels.class_weights.data = NULL
+            return scan_labels(&scan, self.target, None)
+        scan_labels(&scan, self.target, self.sample_weight)
+        self.parameters.divisor = scan.total_weight
+        self.largest_sample_weight = scan.largest_sample_weight
+        return 0
+
+    cdef int check_distribution(self, bint rows_apart) except -1:
+        cdef FindLabelsParameters rows
+        cdef SurveyParameters entries
+        cdef bint smooths = self.parameters.smoothing != 0
+        entries.least_positive = 1
+        labels = find_labels(&rows, self.target, self.axis)
+        if labels is None:
+            survey_distribution(&entries, self.target)
+            if not is_floating(element_type(self.target)):
+                check_one_hot(self.target.sum(self.axis, FLOAT64))
+            self.largest_target = max(1.0, entries.largest)
+        if distribution_needs_float64(self.target, entries.least_positive, rows_apart):
+            self.least_compute_type = kFloat64
+        if labels is None or (smooths and rows.has_zero_rows):  # zero rows must be smoothed too
+            return 0
+        if rows_apart and (smooths or self.class_weight is not None):
+            return 0  # as labels, these rows would get other bits than beside soft rows
+        self.target, self.kind = labels, kOneHot
+        return 0
+
+    cdef cnp.dtype put(
+        self, CallBuilder* call, cnp.ndarray logits, cnp.ndarray target, cnp.ndarray sample_weight
+    ):
+        """Begins a call on all rows, or on a block of them. Returns the results' dtype."""
+        dtype = result_dtype(logits, None)
+        call.begin(logits, <Axes>1 << self.axis, compute_type_for(logits, dtype))
+        if self.least_compute_type == kFloat64:
+            call.compute_type = kFloat64
+        call.put(kDistribution if self.kind == kSoft else kLabel, target)
+        call.put(kClassWeight, self.class_weight)
+        call.put(kRowWeight, sample_weight)
+        return dtype
+
+    cdef inline bint spreads(self) noexcept:
+        """Whether a row's target puts shares on more classes than a label."""
+        return self.parameters.smoothing != 0 or self.kind == kSoft
+
+    cdef inline bint counts_rows_equally(self) noexcept:
+        """Whether every row has a label and the weight 1."""
+        return (
+            self.kind == kLabels and not self.parameters.labels.ignores
+            and self.class_weight is None and self.sample_weight is None
+        )
+
+
+cdef Objective objective_for(Shape logits, cnp.ndarray target):
+    cdef Objective objective = Objective.__new__(Objective)
+    cdef Index rows = 1
+    for d in range(logits.ndim):
+        rows *= 1 if d == logits.axis else logits.sizes[d]
+    objective.target, objective.kind = target, kLabels if target.ndim < logits.ndim else kSoft
+    objective.axis, objective.parameters.labels.classes = logits.axis, logits.sizes[logits.axis]
+    objective.parameters.divisor = Unbounded(rows)
+    objective.largest_target = objective.largest_sample_weight = 1
+    objective.largest_class_weight = objective.least_class_weight = 1
+    return objective
