@@ -12,13 +12,14 @@ if _find_spec("softmax_c._softmax_c_kernel") is None:
         "use an installed copy."
     )
 
+from . import special as special
 from ._backward import log_softmax_backward, softmax_backward
 from ._binary import binary_cross_entropy, binary_cross_entropy_and_grad, log_sigmoid, sigmoid
 from ._config import show_config
 from ._cross_entropy import cross_entropy, cross_entropy_and_grad
 from ._entropy import entropy, kl_divergence
 from ._linear import LinearGradients, linear_cross_entropy, linear_cross_entropy_and_grad
-from ._sampling import TopK, sample, top_k
+from ._sampling import TopK, sample, sampling_mask, top_k
 from ._softmax import log_softmax, logsumexp, softmax, softmax_and_logsumexp
 from ._threads import get_num_threads, set_num_threads
 from ._version import __version__
@@ -41,6 +42,7 @@ __all__ = [
     "log_softmax_backward",
     "logsumexp",
     "sample",
+    "sampling_mask",
     "set_num_threads",
     "show_config",
     "sigmoid",

@@ -1,4 +1,4 @@
-"""sample and top_k, straight from the logits."""
+"""sample, sampling_mask and top_k, straight from the logits."""
 
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ def sample(
     x: ArrayLike,
     axis: int = -1,
     *,
+    size: int | tuple[int, ...] | None = None,
     temperature: float = 1.0,
     where: ArrayLike | None = None,
     top_k: int | None = None,
@@ -39,6 +40,9 @@ def sample(
         The logits.
     axis : int
         The axis along which a row lies.
+    size : int or tuple of int, optional
+        Draw this many from each row, with replacement. The draws are those of `x` broadcast to
+        `size` followed by its own shape, but each row is weighed and filtered only once.
     temperature : float
         The logits are divided by it. 0 gives the index of the largest.
     where : array_like of bool, optional
@@ -51,12 +55,12 @@ def sample(
         Keep the entries whose probability is at least `min_p` times the largest. In [0, 1].
     rng : Generator, int or None
         Anything that `np.random.default_rng` takes. The call uses ``rng.random(shape)`` for the
-        shape of its result, so a seed gives the draws of ``rng.choice(n, p=probs)``.
+        shape of its result, so a seed gives the draws of ``rng.choice(n, size, p=probs)``.
 
     Returns
     -------
     ndarray or scalar
-        Of `np.intp`, and of the shape of `x` without `axis`.
+        Of `np.intp`, and of the shape `size` followed by that of `x` without `axis`.
 
     Raises
     ------
@@ -70,7 +74,50 @@ def sample(
     >>> sc.sample([[0.0, 0.0, 0.0], [1.0, 7.0, 7.0]], top_k=2, rng=rng).tolist()
     [1, 1]
     """
-    return kernel.sample(x, axis, temperature, where, top_k, top_p, min_p, rng)
+    return kernel.sample(x, axis, size, temperature, where, top_k, top_p, min_p, rng)
+
+
+def sampling_mask(
+    x: ArrayLike,
+    axis: int = -1,
+    *,
+    temperature: float = 1.0,
+    where: ArrayLike | None = None,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    min_p: float | None = None,
+) -> Any:
+    """True for the entries that `sample` keeps with the same options.
+
+    Pass it as `where` to get the filtered distribution from `softmax`, its entropy from `entropy`,
+    or minus a draw's log-probability from `cross_entropy`.
+
+    Parameters
+    ----------
+    x, axis, temperature, where, top_k, top_p, min_p
+        As for `sample`. An entry that is ``-inf``, or that `where` leaves out, is never kept.
+
+    Returns
+    -------
+    ndarray
+        Of bool, and of the shape of `x`.
+
+    Raises
+    ------
+    ValueError
+        If a row holds NaN or ``+inf``, or has no finite entry that takes part.
+
+    Examples
+    --------
+    >>> import softmax_c as sc
+    >>> logits = [1.0, 7.0, 7.0, 1.0]
+    >>> kept = sc.sampling_mask(logits, top_p=0.9)
+    >>> kept
+    array([False,  True,  True, False])
+    >>> sc.softmax(logits, where=kept)
+    array([0. , 0.5, 0.5, 0. ])
+    """
+    return kernel.sampling_mask(x, axis, temperature, where, top_k, top_p, min_p)
 
 
 def top_k(

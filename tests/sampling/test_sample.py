@@ -3,11 +3,13 @@
 import itertools
 import os
 import threading
+import tracemalloc
 
 import child
 import numpy as np
 import pytest
 import reference
+from draws import FILTERS, LARGEST_NUMBER, LENGTHS, check_draws, draws
 from inputs import (
     ELEMENT_TYPES,
     LAYOUTS,
@@ -21,60 +23,10 @@ from numpy import inf, nan
 
 import softmax_c as sc
 
-LARGEST_NUMBER = 1 - 2.0**-53
-# One length for each way that a row is searched: across the lanes, along them, and in segments.
-LENGTHS = [10, 1003, 140_001]
-FILTERS = [
-    {},
-    {"top_k": 1},
-    {"top_k": 7},
-    {"top_k": 300, "top_p": 0.8},
-    {"top_p": 0.9},
-    {"top_p": 0.3, "temperature": 3.0},
-    {"top_p": 0.999, "min_p": 1e-3},
-    {"min_p": 0.05, "temperature": 0.7},
-    {"top_k": 40, "top_p": 0.95, "min_p": 0.02},
-]
-
-
-class Given(np.random.Generator):
-    """Hands out these numbers, which broadcast to the shape that is asked for."""
-
-    def __init__(self, numbers):
-        super().__init__(np.random.PCG64(0))
-        self.numbers = numbers
-
-    def random(self, size=None):
-        return float(self.numbers) if size is None else np.broadcast_to(self.numbers, size)
-
-
-def draws(x, numbers, **options):
-    """From one row, for each of the numbers."""
-    rows = np.broadcast_to(x, (len(numbers), len(x)))
-    return sc.sample(rows, rng=Given(np.array(numbers, float)), **options).tolist()
-
-
-def is_right(drawn, numbers, x, rounding, **options):
-    probs = reference.filtered_softmax(x, **options)
-    ends, probs = (np.take_along_axis(a, drawn[:, None], 1)[:, 0] for a in (probs.cumsum(1), probs))
-    return (probs > 0) & (ends - probs - rounding <= numbers) & (numbers < ends + rounding)
-
-
-def check_draws(rng, x, **options):
-    """A number or a top_p that lies within rounding of an edge may go either way."""
-    numbers = rng.random(len(x))
-    drawn = sc.sample(x, rng=Given(numbers), **options)
-    rounding = 1e-12 if x.dtype == np.float64 else 1e-6
-    right = is_right(drawn, numbers, x, rounding, **options)
-    for nudge in (-rounding, rounding) if "top_p" in options and not right.all() else ():
-        nudged = options | {"top_p": options["top_p"] + nudge}
-        right |= is_right(drawn, numbers, x, rounding, **nudged)
-    assert right.all(), (x.shape, options, np.flatnonzero(~right))
-
 
 @pytest.mark.parametrize("options", FILTERS, ids=str)
 def test_against_a_sort(rng, isa, dtype, options):
-    for shape in [(300, 1), (300, 6), (36, 128), (24, 129), (12, 2500)]:
+    for shape in [(300, 1), (300, 6), (36, 33), (24, 129), (1, 40), (12, 2500)]:
         x = hard_logits(rng, shape, dtype, temperature=options.get("temperature", 1))
         check_draws(rng, x, **options)
         check_draws(rng, x, where=(rng.random(shape) < 0.6) | (x == x[:, :1]), **options)
@@ -178,6 +130,44 @@ def test_temperature_0_is_argmax(rng, isa, dtype, length):
     assert np.array_equal(sc.sample(x, temperature=0, rng=used), x.argmax(-1))
     assert used.random() == advanced.random(len(x) + 1)[-1]
     assert draws(dtype([1, 7, 7]), [0, LARGEST_NUMBER], top_k=1) == [1, 1]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_argmax_at_every_column(isa, dtype, order):
+    """The maximum comes again in each later column, and once more beside a NaN."""
+    for length in (1, 15, 16, 63, 64, 65, 130, 600):
+        x = np.array(np.triu(np.ones((length, length), dtype)) - 2, order=order)
+        assert np.array_equal(sc.sample(x, temperature=0), np.arange(length))
+        assert np.array_equal(sc.sample(x[0] + np.eye(length), top_k=1), np.arange(length))
+        for column in range(0, length, 7):
+            spoiled = x.copy(order)
+            spoiled[-1, column] = nan
+            with pytest.raises(ValueError, match=rf"position \(?{length - 1}\b"):
+                sc.sample(spoiled, temperature=0)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2, 300_000), 1), ((5000, 40), 0)], ids=str)
+def test_argmax_of_several_segments(rng, isa, dtype, shape, axis):
+    x, where = np.round(plain_logits(rng, shape, dtype)), rng.random(shape) < 0.5
+    drawn = sc.sample(x, axis, temperature=0, where=where)
+    assert np.array_equal(drawn, np.where(where, x, -inf).argmax(axis))
+    ends = rng.choice(dtype([-inf, np.finfo(dtype).min, np.finfo(dtype).max]), shape)
+    assert np.array_equal(sc.sample(ends, axis, temperature=0), ends.argmax(axis))
+    x[1, 1] = nan
+    with pytest.raises(ValueError, match="without a distribution"):
+        sc.sample(x, axis, temperature=0)
+
+
+def test_the_random_numbers_take_no_memory_of_their_own():
+    x = np.broadcast_to(np.float32([0, 0]), (4_000_000, 2))
+    tracemalloc.start()
+    try:
+        drawn = sc.sample(x, rng=7)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < drawn.nbytes + 2**20
+    assert np.array_equal(drawn, np.random.default_rng(7).random(len(x)) >= 0.5)
 
 
 @pytest.mark.parametrize("length", [12, 200])
@@ -287,7 +277,12 @@ def test_logits_that_another_thread_changes(rng, isa, shape):
     writer = threading.Thread(target=change)
     writer.start()
     try:
-        for name, args, options in distribution_calls(x, x[:, ::-1]) * 8:
+        calls = [
+            *distribution_calls(x, x[:, ::-1]),
+            *(("sample", (x,), {"size": 3} | options) for options in FILTERS[:5]),
+            *(("sampling_mask", (x,), options) for options in FILTERS[:5]),
+        ]
+        for name, args, options in calls * 8:
             try:
                 result = getattr(sc, name)(*args, **options)
             except ValueError as error:

@@ -1,6 +1,7 @@
 #include "ops/sampling/candidates.h"
 
 #include "core/compiler.h"
+#include "ops/sampling/cumulative.h"
 
 namespace softmax_c {
 namespace {
@@ -162,35 +163,6 @@ void Candidates<T>::radix_sort() {
 }
 
 template <class T>
-double total_mass(const T* masses, Index count) {
-  double sums[4] = {};
-  Index i = 0;
-  for (; i + 4 <= count; i += 4) SC_UNROLL(j, 4, sums[j] += masses[i + j]);
-  for (; i < count; ++i) sums[0] += masses[i];
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-template <class T>
-Index locate(const T* masses, Index count, double& share) {
-  const double total = total_mass(masses, count), target = share * total;
-  if (!(total > 0 && target >= 0)) return -1;
-  double before = 0;
-  for (Index i = 0; i < count; ++i) {
-    const double after = before + masses[i];
-    if (after > target) {
-      share = (target - before) / masses[i];
-      return i;
-    }
-    before = after;
-  }
-  // Rounding has put the target at the very end, which belongs to the last mass that counts.
-  share = 1;
-  Index last = count - 1;
-  while (last > 0 && total + masses[last] == total) --last;
-  return last;
-}
-
-template <class T>
 T next_below(T value) {
   const T next = std::nextafter(value, -std::numeric_limits<T>::infinity());
   return next < value ? next : -std::numeric_limits<T>::min();
@@ -211,12 +183,10 @@ T interpolate_bits(T low, T high, unsigned part, unsigned parts) {
   return value;
 }
 
-#define SC_INSTANTIATE(T)                          \
-  template class Candidates<T>;                    \
-  template double total_mass(const T*, Index);     \
-  template Index locate(const T*, Index, double&); \
-  template T next_below(T);                        \
-  template T next_above(T);                        \
+#define SC_INSTANTIATE(T)       \
+  template class Candidates<T>; \
+  template T next_below(T);     \
+  template T next_above(T);     \
   template T interpolate_bits(T, T, unsigned, unsigned);
 SC_INSTANTIATE(float)
 SC_INSTANTIATE(double)

@@ -50,15 +50,6 @@ class Candidates {
   Index* spare_columns() const;
 };
 
-// The sum of `count` masses.
-template <class T>
-double total_mass(const T* masses, Index count);
-
-// The first position at which the cumulative mass exceeds `share` of the total, or -1 if that total
-// is 0 or NaN. `share` becomes the share of that position's own mass, for a search within it.
-template <class T>
-Index locate(const T* masses, Index count, double& share);
-
 // The next value below or above, where there is one. It skips the subnormals if the CPU reads them
 // as 0.
 template <class T>

@@ -1,18 +1,36 @@
-# The entries of sample and top_k.
+# The entries of sample, sampling_mask and top_k.
 
+from cpython.object cimport PyTypeObject
 from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.string cimport memset
 
 from ._inputs import generators, sampling_errors
 
+cdef extern from "numpy/arrayobject.h":
+    # It takes over a reference to the dtype.
+    object PyArray_View(cnp.ndarray array, cnp.dtype, PyTypeObject* subtype)
+
 cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
     const Index kNoColumn
-    const Slot kUniform "softmax_c::SampleParameters::kUniform"
+    const Slot kKept "softmax_c::SamplingMaskParameters::kKept"
     const Slot kTopValues "softmax_c::TopKParameters::kValues"
     const Slot kTopColumns "softmax_c::TopKParameters::kColumns"
 
-    cdef struct SampleParameters:
-        double uniform, temperature, top_p, min_p
+    cdef struct FilterOptions:
+        double temperature, top_p, min_p
         Index top_k
+
+    cdef struct SampleParameters:
+        FilterOptions filters
+        Index draws, draw_step
+        bint failed
+
+    cdef struct SamplingMaskParameters:
+        FilterOptions filters
+        Index step
+        bint failed
+
+    cdef struct ArgmaxParameters:
         bint failed
 
     cdef struct TopKParameters:
@@ -20,10 +38,15 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
         double temperature
         bint log
 
+    Operation[ArgmaxParameters] kArgmax
     Operation[SampleParameters] kSample
+    Operation[SamplingMaskParameters] kSamplingMask
     Operation[TopKParameters] kTopK
 
+cdef object BOOL = np.dtype(np.bool_)
 cdef object INTP = np.dtype(np.intp)
+# A draw's 8 bytes first hold its random number: see draw_cell.h.
+cdef object DRAW = INTP if sizeof(Index) == 8 else np.dtype(np.int64)
 
 
 cdef int put_rows(CallBuilder* call, x, axis, where, dtype) except -1:
@@ -47,41 +70,151 @@ cdef double check_top_p(top_p) except -1:
     return fraction
 
 
-cdef int check_filters(SampleParameters* parameters, temperature, top_k, top_p, min_p) except -1:
-    parameters.top_k = PY_SSIZE_T_MAX
+cdef int check_filters(FilterOptions* filters, temperature, top_k, top_p, min_p) except -1:
+    filters.top_k = PY_SSIZE_T_MAX
     if top_k is not None:
         count = check_integer(top_k, "top_k")
         if count < 1:
             raise errors.keeps_nothing("top_k", top_k, "an integer of at least 1")
-        parameters.top_k = min(count, PY_SSIZE_T_MAX)
-    parameters.top_p = 1 if top_p is None else check_top_p(top_p)
-    parameters.min_p = 0 if min_p is None else check_real(min_p, "min_p", 0, 1)
+        filters.top_k = min(count, PY_SSIZE_T_MAX)
+    filters.top_p = 1 if top_p is None else check_top_p(top_p)
+    filters.min_p = 0 if min_p is None else check_real(min_p, "min_p", 0, 1)
     if check_real(temperature, "temperature", 0, 1e30) == 0:
-        parameters.temperature = parameters.top_k = 1  # argmax
+        filters.temperature = filters.top_k = 1  # argmax
     else:
-        parameters.temperature = check_temperature(temperature)
+        filters.temperature = check_temperature(temperature)
     return 0
 
 
-def sample(x, axis, temperature, where, top_k, top_p, min_p, rng, /):
-    cdef CallBuilder call
+cpdef tuple check_size(size):
+    """The `size` option, where it is given, as a shape."""
+    cdef list lengths = []
+    for length in size if isinstance(size, (tuple, list)) else (size,):
+        try:
+            length = check_integer(length, "size")
+        except TypeError:
+            raise sampling_errors.bad_size(TypeError, size) from None
+        if length < 0:
+            raise sampling_errors.bad_size(ValueError, size)
+        lengths.append(length)
+    return tuple(lengths)
+
+
+cdef cnp.ndarray new_draws(cnp.ndarray x, int dim, size):
+    """Room for `size` draws from each row, in C order, in which a generator fills it."""
+    cdef cnp.npy_intp shape[64]
+    for d in range(x.ndim - 1):
+        shape[d] = x.shape[d + (d >= dim)]
+    if size is not None:
+        return np.empty(check_size(size) + tuple([shape[d] for d in range(x.ndim - 1)]), DRAW)
+    Py_INCREF(DRAW)
+    return PyArray_Empty(x.ndim - 1, shape, DRAW, False)
+
+
+cdef int fill_with_numbers(cnp.ndarray drawn, generator) except -1:
+    cdef double number
+    if drawn.ndim:
+        Py_INCREF(FLOAT64)
+        generator.random(None, FLOAT64, PyArray_View(drawn, FLOAT64, NULL))
+    else:
+        number = generator.random()  # the same number, without an array
+        memcpy(drawn.data, &number, sizeof(number))
+    return 0
+
+
+cdef bint find_argmax(CallBuilder* call, cnp.ndarray columns) except -1:
+    """Returns whether every row has a distribution."""
+    cdef ArgmaxParameters parameters
+    parameters.failed = False
+    call.put(kRowResult, columns)
+    call.run(kArgmax.bind(&parameters))
+    return not parameters.failed
+
+
+cdef object first_position_of_least(cnp.ndarray rows):
+    return np.unravel_index(rows.argmin(), (<object>rows).shape)
+
+
+cdef int check_rows_have_entries(cnp.ndarray x, int dim) except -1:
+    if x.shape[dim] == 0 and (<object>x).shape.count(0) == 1:
+        raise errors.no_distribution((0,) * (x.ndim - 1))
+    return 0
+
+
+cdef object draw(CallBuilder* call, int dim, FilterOptions* filters, cnp.ndarray drawn):
+    """Turns the random numbers in new_draws() into columns. A greedy draw reads none."""
     cdef SampleParameters parameters
-    check_filters(&parameters, temperature, top_k, top_p, min_p)
-    put_rows(&call, x, axis, where, None)
+    cdef cnp.ndarray first = drawn  # each row's first draw
+    cdef bint defined
+    x = call.get(kInput)
+    cdef int size_ndim = drawn.ndim - (x.ndim - 1)
+    cdef Index count = element_count(drawn)
+    check_rows_have_entries(x, dim)
+    if size_ndim:
+        first = drawn[(0,) * size_ndim + (...,)] if count else new_draws(x, dim, None)
+    if filters.top_k == 1 or count == 0:  # Without draws, the rows are checked all the same.
+        defined = find_argmax(call, first)
+        if size_ndim:
+            drawn[...] = first.copy()
+    else:
+        parameters.filters = filters[0]
+        parameters.draws = count // element_count(first) if size_ndim else 1
+        parameters.draw_step = element_count(first) * sizeof(double)
+        call.put(kRowResult, first)
+        call.run(kSample.bind(&parameters))
+        defined = not parameters.failed
+    if not defined:
+        raise errors.no_distribution(first_position_of_least(first))
+    return unwrap(drawn if DRAW is INTP else drawn.astype(INTP))
+
+
+def sample(x, axis, size, temperature, where, top_k, top_p, min_p, rng, /):
+    cdef CallBuilder call
+    cdef FilterOptions filters
+    check_filters(&filters, temperature, top_k, top_p, min_p)
+    cdef int dim = put_rows(&call, x, axis, where, None)
+    drawn = new_draws(call.get(kInput), dim, size)
     # A greedy draw needs no number, but a generator of the caller's has to advance all the same.
-    generator = None if rng is None and parameters.top_k == 1 else generators.as_generator(rng)
-    drawn = call.put_row_result(kRowResult, INTP, False, kNoColumn)
-    parameters.uniform = 0
-    if generator is not None:
-        if drawn.ndim:
-            call.put(kUniform, as_operand(generator.random((<object>drawn).shape), "rng.random()"))
-        else:
-            parameters.uniform = generator.random()  # the same number, without an array
-    parameters.failed = element_count(drawn) > 0  # stays set if the rows are empty
-    call.run(kSample.bind(&parameters))
+    if rng is not None or filters.top_k > 1:
+        fill_with_numbers(drawn, generators.as_generator(rng))
+    return draw(&call, dim, &filters, drawn)
+
+
+cdef int mark_columns(cnp.ndarray kept, int dim, cnp.ndarray columns) except -1:
+    """Leaves one True in each row of a new array. The columns are in C order."""
+    cdef int row_dim = dim
+    cdef cnp.flatiter rows = cnp.PyArray_IterAllButAxis(kept, &row_dim)
+    cdef const int64_t* column = <const int64_t*>columns.data
+    cdef Index row
+    memset(kept.data, False, element_count(kept))
+    for row in range(element_count(columns)):
+        (<char*>cnp.PyArray_ITER_DATA(rows))[column[row] * kept.strides[dim]] = True
+        cnp.PyArray_ITER_NEXT(rows)
+    return 0
+
+
+def sampling_mask(x, axis, temperature, where, top_k, top_p, min_p, /):
+    cdef CallBuilder call
+    cdef SamplingMaskParameters parameters
+    check_filters(&parameters.filters, temperature, top_k, top_p, min_p)
+    cdef int dim = put_rows(&call, x, axis, where, None)
+    logits = call.get(kInput)
+    check_rows_have_entries(logits, dim)
+    kept = new_like(logits, BOOL)
+    if element_count(kept) == 0:
+        return kept
+    if parameters.filters.top_k == 1:
+        columns = new_draws(logits, dim, None)
+        if not find_argmax(&call, columns):
+            raise errors.no_distribution(first_position_of_least(columns))
+        mark_columns(kept, dim, columns)
+        return kept
+    parameters.step = kept.strides[dim]
+    call.put(kKept, kept)
+    call.run(kSamplingMask.bind(&parameters))
     if parameters.failed:
-        raise errors.no_distribution(np.unravel_index(drawn.argmin(), (<object>drawn).shape))
-    return unwrap(drawn)
+        raise errors.no_distribution(first_position_of_least(np.asarray(kept.any(dim))))
+    return kept
 
 
 cdef cnp.ndarray new_with_length(cnp.ndarray x, int dim, Index length, cnp.dtype dtype):

@@ -1,7 +1,8 @@
-// The options of a draw, in the form that its passes use.
+// The options of a draw, in the form that its passes use, and the layout that suits them.
 #pragma once
 
 #include "math/exp.h"
+#include "ops/sampling/layout_costs.h"
 
 namespace softmax_c {
 namespace {
@@ -15,21 +16,35 @@ struct Filters {
   double temperature;
   Index top_k;  // at most the length of a row
   bool has_top_k, has_top_p, has_min_p;
-  bool is_greedy;  // whether only the largest entry is kept
-  double share;    // of the mass, which top_p has to reach
-  T lowest_gap;    // the least x - max that min_p keeps
+  double top_p;  // less the allowance
+  T lowest_gap;  // the least x - max that min_p keeps
 
-  Filters(const SampleParameters& parameters, Index length)
-      : exp(parameters.temperature),
-        temperature(parameters.temperature),
-        top_k(std::min(parameters.top_k, length)),
+  Filters(const FilterOptions& options, Index length)
+      : exp(options.temperature),
+        temperature(options.temperature),
+        top_k(std::min(options.top_k, length)),
         has_top_k(top_k < length),
-        has_top_p(parameters.top_p < 1),
-        has_min_p(parameters.min_p > 0),
-        is_greedy(parameters.top_k == 1),
-        share(parameters.top_p * (1 - kAllowance)),
-        lowest_gap(has_min_p ? static_cast<T>(temperature * std::log(parameters.min_p))
+        has_top_p(options.top_p < 1),
+        has_min_p(options.min_p > 0),
+        top_p(options.top_p * (1 - kAllowance)),
+        lowest_gap(has_min_p ? static_cast<T>(temperature * std::log(options.min_p))
                              : -kInfinity<T>) {}
+
+  bool need_order() const { return has_top_k || has_top_p; }
+
+  // The layouts may round differently at a cut, so sample and sampling_mask both go by this.
+  static Index longest_across(const Call& call, const FilterOptions& options, bool is_column) {
+    const Index length = call.axis.total();
+    if (length <= kAlwaysAcross) return kAlwaysAcross;
+    LayoutCosts costs = {25, 12, 300};
+    if (options.top_k < length) {
+      const double per_kept = options.top_p < 1 ? 70 : 40;
+      costs = {70, 4, 600 + per_kept * static_cast<double>(options.top_k)};
+    } else if (options.top_p < 1) {
+      costs = {100, 45, 2500};
+    }
+    return break_even_length<T>(costs, busy_lanes<T>(call), is_column);
+  }
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 // below each edge. The bin that holds the cut is the next band, until few entries are left in it.
 #pragma once
 
+#include "ops/sampling/cumulative.h"
 #include "ops/sampling/filters.h"
 #include "ops/sampling/row_search.h"
 
@@ -39,7 +40,7 @@ class Nucleus {
     const double most = static_cast<double>(few(search_.length));
     // Further down, all entries together have less mass than top_p leaves out.
     const double bound =
-        highest_ - filters_.temperature * (std::log(length / (1 - filters_.share)) + 1);
+        highest_ - filters_.temperature * (std::log(length / (1 - filters_.top_p)) + 1);
     band = {-kLargest<T>, highest_, 0, 0};
     double most_above = 0;  // a limit on the number of entries above the band
     for (int pass = 0; pass < kMostPasses && band.low < band.high; ++pass) {
@@ -59,7 +60,7 @@ class Nucleus {
         const double below = bin ? found.below[bin] : band.mass_below;
         const double mass = total - band.mass_above - below;
         most_within = mass > 0 ? mass / terms[bin] : 0;
-        if (bin == 0 || total - below >= filters_.share * total) {
+        if (bin == 0 || total - below >= filters_.top_p * total) {
           band.low = std::max(edges[bin], found.least);
           band.mass_below = below;
           break;

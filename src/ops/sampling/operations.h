@@ -1,4 +1,4 @@
-// The operations of sample and top_k, and their parameters.
+// The operations of sample, sampling_mask and top_k, and their parameters.
 #pragma once
 
 #include "core/call.h"
@@ -6,17 +6,35 @@
 
 namespace softmax_c {
 
-// kRowResult receives a column as an Index, or kNoColumn for a row without a distribution.
-struct SampleParameters {
-  static constexpr Slot kUniform = kRowSlot0;  // each row's random number, in [0, 1)
-  double uniform;                              // the same, for a call without that array
+struct FilterOptions {
   double temperature;
   Index top_k;  // the length of a row or more keeps all
   double top_p, min_p;
-  bool failed;  // the result: whether any row has kNoColumn
 };
 
+// What a row without a distribution gets in the place of a column.
 constexpr Index kNoColumn = -1;
+
+// kRowResult has 8 bytes for each draw: see draw_cell.h. The slot holds each row's first.
+struct SampleParameters {
+  FilterOptions filters;
+  Index draws;      // from each row
+  Index draw_step;  // in bytes, from one draw to the next
+  bool failed;      // the result: whether any row has kNoColumn
+};
+
+// A row without a distribution keeps nothing.
+struct SamplingMaskParameters {
+  static constexpr Slot kKept = kRowSlot0;  // each row's first bool
+  FilterOptions filters;
+  Index step;   // in bytes, from one bool to the next
+  bool failed;  // the result: whether there is such a row
+};
+
+// kRowResult receives the first column of each row's maximum, or kNoColumn, as an int64.
+struct ArgmaxParameters {
+  bool failed;  // the result: whether any row has kNoColumn
+};
 
 // Both results have k elements for each row, and their slots hold the first of them.
 struct TopKParameters {
@@ -28,10 +46,18 @@ struct TopKParameters {
   bool log;
 };
 
+// The tally of the operations that report `failed`.
+struct FailureTally {
+  bool failed = false;
+  void merge(const FailureTally& other) { failed |= other.failed; }
+};
+
 }  // namespace softmax_c
 
 // clang-format off
 #define SC_SAMPLING_OPERATIONS(X) \
+  X(Argmax, ArgmaxParameters) \
   X(Sample, SampleParameters) \
+  X(SamplingMask, SamplingMaskParameters) \
   X(TopK, TopKParameters)
 // clang-format on

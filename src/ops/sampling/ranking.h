@@ -1,22 +1,10 @@
 // Takes the entries of short rows in descending order, with one row in each lane.
 #pragma once
 
-#include "tiling/rows.h"
+#include "ops/sampling/across.h"
 
 namespace softmax_c {
 namespace {
-
-// Where a vector of rows begins in a tile that lies across the lanes. A column is one vector.
-template <class T>
-SC_INLINE T* columns_of(const Strips<T>& tile, RowGroup<1> group) {
-  return tile.first + group.first / kLanes<T> * tile.pitch;
-}
-
-// The size of a copy of such a tile.
-template <class T>
-Index tile_copy_bytes(const Plan& plan) {
-  return plan.lines * plan.line_pitch * plan.length * Index{sizeof(T)};
-}
 
 // Each step is one pass, which finds the largest entry that is left. NaN counts as -inf, and among
 // equals the lower column comes first.
@@ -26,15 +14,18 @@ class Ranking {
   static constexpr int W = kLanes<T>;
 
  public:
-  // What the last step took. Columns are small enough to be exact in T.
-  PerRow<T> values, columns;
+  PerRow<T> values, columns;  // what the last step took
 
-  // `memory` has tile_copy_bytes().
-  SC_SHARED Ranking(const Rows<T>& rows, const Strips<T>& input, char* memory)
+  // For a copy of the tile.
+  static Index workspace_bytes(const Plan& plan) {
+    return plan.lines * plan.line_pitch * plan.length * Index{sizeof(T)};
+  }
+
+  SC_SHARED Ranking(const Rows<T>& rows, const Strips<T>& input)
       : rows_(rows),
         length_(rows.plan().length),
         input_(input),
-        left_{reinterpret_cast<T*>(memory), length_ * W} {
+        left_{reinterpret_cast<T*>(rows.workspace()), length_ * W} {
     rows_.template each<1>([this](RowGroup<1> group) {
       const T* const from = columns_of(input_, group);
       T* const to = columns_of(left_, group);
@@ -83,18 +74,6 @@ class Ranking {
   const Index length_;
   const Strips<T> input_, left_;
 };
-
-// Writes a value for each row into an array of E, `offset` bytes after the row's first element.
-template <class E, class T>
-SC_SHARED void write_as(const Rows<T>& rows, Slot slot, Index offset, const PerRow<T>& values) {
-  rows.each_line([&](const Line& line) {
-    const Block block = line[slot];
-    E* const to = reinterpret_cast<E*>(block.data + offset);
-    const T* const from = values.values + line.first_row;
-    const Index stride = block.row_stride / Index{sizeof(E)};
-    for (Index i = 0; i < block.rows; ++i) to[i * stride] = static_cast<E>(from[i]);
-  });
-}
 
 }  // namespace
 }  // namespace softmax_c

@@ -95,6 +95,34 @@ class RowSearch {
   // Collects the k largest entries, and a few more.
   bool collect_largest(Index k) { return collect(lower_bound(k), kInfinity<T>, k); }
 
+  // How many entries equal `value`.
+  SC_SHARED Index count_equal(T value) const {
+    Index count = 0;
+    rows.sweep_in_order(0, length, [&](Tile<T>& tile) {
+      count += count_equal(entries(tile), tile.length(), value);
+    });
+    return count;
+  }
+
+  // The column of the n-th of them, counted from 1, or the row's length if there are fewer.
+  SC_SHARED Index find_equal(T value, Index n) const {
+    constexpr Index kBlock = 256;
+    Index column = length;
+    rows.sweep_in_order(0, length, [&](Tile<T>& tile) {
+      if (n <= 0) return;
+      const T* const x = entries(tile);
+      Index i = 0;
+      for (; i + kBlock < tile.length(); i += kBlock) {
+        const Index count = count_equal(x + i, kBlock, value);
+        if (count >= n) break;
+        n -= count;
+      }
+      for (; i < tile.length() && n > 0; ++i) n -= x[i] == value;
+      if (n == 0) column = tile.first_column() + i - 1;
+    });
+    return column;
+  }
+
   // Keeps the k largest candidates, or all if there are fewer. Their masses become invalid.
   SC_SHARED Cut<T> keep_largest(Index k) {
     k = std::min(k, found.count);
@@ -118,6 +146,12 @@ class RowSearch {
  private:
   static Index capacity_for(const Plan& plan, Index most) {
     return std::min(4 * most, std::max(most, plan.length)) + 2 * kMostAtOnce;
+  }
+
+  static Index count_equal(const T* entries, Index count, T value) {
+    return count_entries(entries, count, [value = V(value)](const auto& x) {
+      return select(x != value, V(0), V(1));
+    });
   }
 
   // Takes the entries in `lanes`. Once there are `most`, it takes only those also in `above_low`.

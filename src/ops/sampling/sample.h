@@ -1,9 +1,11 @@
-// For each row, the first column at which the cumulative probability of the entries that the
-// filters keep exceeds the row's random number.
+// For each random number of a row, the first column at which the cumulative probability of the
+// entries that the filters keep exceeds it.
 #pragma once
 
+#include "ops/sampling/argmax.h"
 #include "ops/sampling/draw_across.h"
 #include "ops/sampling/draw_along.h"
+#include "ops/sampling/sampling_mask.h"
 
 namespace softmax_c {
 namespace {
@@ -12,38 +14,27 @@ template <class T>
 struct Sample {
   static constexpr Tiling kTiling = kSearchedRows;
   using Parameters = SampleParameters;
-  struct Tally {
-    bool failed = false;
-    void merge(const Tally& other) { failed |= other.failed; }
-  };
+  using Tally = FailureTally;
   Filters<T> filters;
-  bool masked, has_uniforms;
-  double only_uniform;
+  Index draws, draw_step;
 
   Sample(const Call& call, const Parameters& parameters)
-      : filters(parameters, call.axis.total()),
-        masked(call.data[kMask] != nullptr),
-        has_uniforms(call.data[Parameters::kUniform] != nullptr),
-        only_uniform(parameters.uniform) {}
+      : filters(parameters.filters, call.axis.total()),
+        draws(parameters.draws),
+        draw_step(parameters.draw_step) {}
 
-  // A search along a row ends in scalar code, so transposing pays off on fairly long rows.
-  static Index longest_across(const Call&, const Parameters&, bool is_column) {
-    return is_column ? 512 : 128;
+  static Index longest_across(const Call& call, const Parameters& parameters, bool is_column) {
+    return Filters<T>::longest_across(call, parameters.filters, is_column);
   }
 
+  // The table for many draws comes last.
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
-    return plan.across ? DrawAcross<T>::workspace_bytes(plan)
-                       : DrawAlong<T>::workspace_bytes(plan, parameters.top_k);
+    return bytes_before_table(plan, parameters.filters.top_k) +
+           (parameters.draws > 1 ? DrawTable::bytes_for(plan.length, parameters.draws) : 0);
   }
 
   void operator()(Rows<T>& rows, Tally& tally) const {
-    PerRow<double> uniforms;
-    for (Index row = 0; row < rows.count(); row += kLanes<T>) {  // idle lanes get a number too
-      Vec<double, kLanes<T> / kLanes<double>>(only_uniform).store(uniforms.values + row);
-    }
-    if (has_uniforms) rows.read(Parameters::kUniform, uniforms);
-    tally.failed |=
-        !(rows.plan().across ? draw_across(rows, uniforms) : draw_along(rows, uniforms));
+    tally.failed |= !(rows.plan().across ? draw_across(rows) : draw_along(rows));
   }
 
   void report(const Tally& tally, Parameters& parameters) const {
@@ -51,32 +42,44 @@ struct Sample {
   }
 
  private:
-  // These two return whether every row has a distribution.
-  SC_SHARED bool draw_across(Rows<T>& rows, const PerRow<double>& uniforms) const {
-    PerRow<T> columns;
-    rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
-      DrawAcross<T>(rows, tile, filters).draw(uniforms, columns);
-    });
-    write_as<Index>(rows, kRowResult, 0, columns);
-    bool failed = false;
-    rows.each_line([&](const Line& line) {  // idle lanes do not count
-      Strip<T, false>{0, line.rows}.template each<1>(
-          [&](auto at) { failed |= any(at.load(columns.values + line.first_row) < Vec<T>(0)); });
-    });
-    return !failed;
+  static Index bytes_before_table(const Plan& plan, Index top_k) {
+    return plan.across ? DrawAcross<T>::workspace_bytes(plan)
+                       : DrawAlong<T>::workspace_bytes(plan, top_k);
   }
 
-  SC_SHARED bool draw_along(Rows<T>& rows, const PerRow<double>& uniforms) const {
-    DrawAlong<T> along(rows, filters, masked);
-    bool failed = false;
+  DrawTable table_for(const Rows<T>& rows) const {
+    return DrawTable(rows.workspace() + bytes_before_table(rows.plan(), filters.top_k),
+                     rows.plan().length, draws);
+  }
+
+  // These two return whether every row has a distribution.
+  SC_SHARED bool draw_across(Rows<T>& rows) const {
+    bool defined = true;
+    rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
+      const DrawAcross<T> across(rows, tile, filters);
+      defined = draws == 1 ? across.draw_once() : across.draw_many(table_for(rows), draw_step);
+    });
+    return defined;
+  }
+
+  SC_SHARED bool draw_along(Rows<T>& rows) const {
+    DrawAlong<T> along(rows, filters);
+    bool defined = true;
     rows.each_line([&](const Line& line) {
-      const Block columns = line[kRowResult];
       for (int i = 0; i < line.rows; ++i) {
         const int row = line.first_row + i;
-        failed |= (*columns.at<Index>(i, 0) = along.draw(row, uniforms.values[row])) == kNoColumn;
+        char* const cells = line[kRowResult].at<char>(i, 0);
+        if (draws == 1) {
+          const Index column = along.draw_once(row, read_number(cells));
+          write_column(cells, column);
+          defined &= column != kNoColumn;
+        } else if (!along.draw_many(row, table_for(rows), cells, draw_step)) {
+          write_column(cells, kNoColumn);
+          defined = false;
+        }
       }
     });
-    return !failed;
+    return defined;
   }
 };
 

@@ -39,7 +39,8 @@ struct TopK {
   }
 
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
-    return plan.across ? tile_copy_bytes<T>(plan) : RowSearch<T>::bytes_for(plan, parameters.k);
+    return plan.across ? Ranking<T>::workspace_bytes(plan)
+                       : RowSearch<T>::bytes_for(plan, parameters.k);
   }
 
   void operator()(Rows<T>& rows, Tally&) const {
@@ -85,7 +86,7 @@ struct TopK {
 
   SC_SHARED void rank_across(Rows<T>& rows, const Normalizers& normalizers) const {
     rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
-      Ranking<T> ranking(rows, tile.read(kInput), rows.workspace());
+      Ranking<T> ranking(rows, tile.read(kInput));
       PerRow<T> values;
       for (Index place = 0; place < parameters.k; ++place) {
         ranking.step();
@@ -98,8 +99,8 @@ struct TopK {
           write_run(value_type, first.data + place * parameters.value_step, first.row_stride,
                     values.values + line.first_row, line.rows);
         });
-        write_as<Index>(rows, Parameters::kColumns, place * parameters.column_step,
-                        ranking.columns);
+        write_columns<Index>(rows, Parameters::kColumns, place * parameters.column_step,
+                             ranking.columns);
       }
     });
   }

@@ -1,0 +1,140 @@
+// True for the entries that sample's filters keep.
+#pragma once
+
+#include "ops/sampling/filter_across.h"
+#include "ops/sampling/filter_along.h"
+
+namespace softmax_c {
+namespace {
+
+// The bits of each byte as bools, the lowest first.
+constexpr auto kBoolsOf = [] {
+  std::array<std::array<bool, 8>, 256> table = {};
+  for (unsigned i = 0; i < 8 * 256; ++i) table[i / 8][i % 8] = i / 8 >> i % 8 & 1;
+  return table;
+}();
+
+// Writes the lowest `count` bits as bools that lie `step` bytes apart.
+SC_INLINE void write_bits(std::uint64_t bits, int count, bool* to, Index step) {
+  int i = 0;
+  for (; step == 1 && i + 8 <= count; i += 8) std::memcpy(to + i, &kBoolsOf[bits >> i & 255], 8);
+  for (; i < count; ++i) to[i * step] = bits >> i & 1;
+}
+
+template <class T>
+struct SamplingMask {
+  static constexpr Tiling kTiling = kSearchedRows;
+  static constexpr int W = kLanes<T>;
+  using Parameters = SamplingMaskParameters;
+  using Tally = FailureTally;
+  using V = Vec<T>;
+  Filters<T> filters;
+  Index step;
+
+  SamplingMask(const Call& call, const Parameters& parameters)
+      : filters(parameters.filters, call.axis.total()), step(parameters.step) {}
+
+  static Index longest_across(const Call& call, const Parameters& parameters, bool is_column) {
+    return Filters<T>::longest_across(call, parameters.filters, is_column);
+  }
+
+  static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
+    return plan.across ? FilterAcross<T>::workspace_bytes(plan)
+                       : FilterAlong<T>::workspace_bytes(plan, parameters.filters.top_k);
+  }
+
+  void operator()(Rows<T>& rows, Tally& tally) const {
+    tally.failed |= !(rows.plan().across ? mark_across(rows) : mark_along(rows));
+  }
+
+  void report(const Tally& tally, Parameters& parameters) const {
+    parameters.failed = tally.failed;
+  }
+
+ private:
+  // A row's bools, or those of the rows from it on.
+  Block kept_from(const Line& line, int row, Index length) const {
+    const Block kept = line[Parameters::kKept];
+    return {kept.at<char>(row, 0), kept.row_stride, step, line.rows - row, length};
+  }
+
+  static SC_SHARED void keep_nothing(const Block& kept, int row) {
+    for (Index i = 0; i < kept.length; ++i) *kept.at<bool>(row, i) = false;
+  }
+
+  // These two return whether every row has a distribution.
+  SC_SHARED bool mark_across(Rows<T>& rows) const {
+    bool defined = true;
+    rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
+      const FilterAcross<T> filter(rows, tile, filters);
+      each_group_by_line(rows, [&](const Line& line, int row, RowGroup<1> group) {
+        const Block kept = kept_from(line, row, tile.length());
+        const std::uint64_t undefined = mark_lanes(filter, group, kept);
+        for (int lane = 0; undefined && lane < std::min(W, kept.rows); ++lane) {
+          if (!(undefined >> lane & 1)) continue;
+          keep_nothing(kept, lane);
+          defined = false;
+        }
+      });
+    });
+    return defined;
+  }
+
+  SC_SHARED bool mark_along(Rows<T>& rows) const {
+    FilterAlong<T> filter(rows, filters);
+    bool defined = true;
+    rows.each_line([&](const Line& line) {
+      for (int row = 0; row < line.rows; ++row) {
+        const Block kept = kept_from(line, row, filter.search.length);
+        if (filter.cut_row(line.first_row + row) && mark_row(filter, kept)) continue;
+        keep_nothing(kept, 0);
+        defined = false;
+      }
+    });
+    return defined;
+  }
+
+  // Returns a bit for each lane whose row has no distribution.
+  static SC_PASS std::uint64_t mark_lanes(const FilterAcross<T>& filter, RowGroup<1> group,
+                                          const Block kept) {
+    const LaneCuts<T> cuts = filter.cuts(group);
+    const T* const input = columns_of(filter.input, group);
+    const int lanes = std::min(W, kept.rows);
+    V column(0), check = filter.maxima.get(group) - filter.maxima.get(group);
+    for (Index i = 0; i < kept.length; ++i, column = column + V(1)) {
+      const V x = V::load(input + i * W);
+      check = check | keep(x != x, x);
+      const std::uint64_t bits = lane_bits(cuts.apply(x, column, V(1)) != V(0));
+      write_bits(bits, lanes, kept.at<bool>(0, i), kept.row_stride);
+    }
+    return lane_bits(check != check);
+  }
+
+  // Returns false if the row has a NaN.
+  static bool mark_row(const FilterAlong<T>& filter, const Block& kept) {
+    bool defined = true;
+    filter.search.rows.sweep_in_order(0, kept.length, [&](Tile<T>& tile) {
+      const T* const x = filter.search.entries(tile);
+      const Index first = tile.first_column();
+      filter.each_side_of_cut(first, tile.length(), [&](Index offset, Index count, T least) {
+        defined &= mark_run(x + offset, count, least, kept.at<bool>(0, first + offset), kept.step);
+      });
+    });
+    return defined;
+  }
+
+  static SC_PASS bool mark_run(const T* x, Index count, T least, bool* kept, Index step) {
+    V check(0);
+    Strip<T, false>{0, count}.each_long([&](auto at) {
+      const auto these = at.load(x);
+      check = check | or_of_parts(keep(these != these, these));
+      const std::uint64_t bits = ~lane_bits(these < V(least));
+      const int lanes = at.lanes ? at.lanes : decltype(at)::kVectors * W;
+      write_bits(bits, lanes, kept + at.index * step, step);
+    });
+    return !any(check != check);
+  }
+};
+
+}  // namespace
+}  // namespace softmax_c
