@@ -32,6 +32,7 @@ CROSS_ENTROPY = ["cross_entropy", "cross_entropy_and_grad"]
 BACKWARD = ["softmax_backward", "log_softmax_backward"]
 SIGMOID = ["sigmoid", "log_sigmoid"]
 BINARY = ["binary_cross_entropy", "binary_cross_entropy_and_grad"]
+SAMPLING = [name for name in ALL_FUNCTIONS if "top_p" in PARAMETERS[name]]
 LINEAR = ["linear_cross_entropy", "linear_cross_entropy_and_grad"]
 ROW_WISE = SOFTMAX_FAMILY + CROSS_ENTROPY + BACKWARD
 FUNCTIONS = ROW_WISE + SIGMOID + BINARY  # those that bounds.check can judge
@@ -239,7 +240,7 @@ def option_values(name, rng, args):
     shape, axis = logits_shape(name, args)
     classes, dtype = shape[axis], args[0].dtype
     rows = shape if name in BINARY else tuple(np.delete(shape, axis))
-    greedy = [0] if name == "sample" else []
+    greedy = [0] if name in SAMPLING else []
 
     def scaled_weights(shape):
         ordinary = rng.uniform(0.5, 2, shape)
@@ -249,7 +250,7 @@ def option_values(name, rng, args):
         scattered = rng.random(shape) < 0.7
         np.moveaxis(scattered, axis, 0)[0] = True
         padding = rng.random((*shape[:-1], 1)) < 0.7
-        return [scattered] if name == "sample" else [scattered, padding]  # It refuses an empty row.
+        return [scattered] if name in SAMPLING else [scattered, padding]  # They refuse empty rows.
 
     values = {
         "temperature": lambda: [0.7, 1e-4, 977.7, *EXTREME_TEMPERATURES, *greedy],

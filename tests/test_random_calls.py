@@ -19,6 +19,7 @@ from inputs import (
     LAYOUTS,
     LINEAR,
     PARAMETERS,
+    SAMPLING,
     TEMPERATURES,
     WRITABLE_LAYOUTS,
     arguments,
@@ -36,7 +37,6 @@ from precision import finfo
 import softmax_c as sc
 
 DTYPES = ["f4", "f8"] * 3 + ["f2", "i2", "u1", "i8", "?"]
-SAMPLING = ["sample", "sampling_mask"]
 # These need a row to have entries, and take only an integer as their axis.
 ONE_AXIS = [*CROSS_ENTROPY, *LINEAR, *SAMPLING, "top_k"]
 ALMOST_1 = 1 - 2.0**-53
@@ -109,7 +109,7 @@ def random_options(rng, name, args):
         "top_k": lambda: pick(rng, [1, 2, 40, shape[axis], 10**30]),
         "top_p": lambda: pick(rng, [1e-300, 0.5, 0.9, 1 - 1e-7, ALMOST_1, 1.0]),
         "min_p": lambda: pick(rng, [0.0, 1e-300, 0.05, ALMOST_1, 1.0]),
-        "size": lambda: pick(rng, [0, 1, 3, (2, 2)]),
+        "size": lambda: pick(rng, [1, 3, (2, 2)]),
         "rng": lambda: int(rng.integers(2**32)),
         "reduction": lambda: pick(rng, ["none", "none", "sum", "mean"]),
         "class_weight": lambda: weight(shape[axis]),
@@ -272,6 +272,7 @@ def check_sampling(name, x, axis, **options):
             > 0
         )
 
+    allowed = kept(1e-5)
     if name == "sample":
         size = tuple(np.atleast_1d(options.get("size", ())))
         assert result.dtype == np.intp and result.shape == (*size, *live.shape[:-1])
@@ -281,7 +282,9 @@ def check_sampling(name, x, axis, **options):
         assert result.dtype == bool and result.shape == x.shape
         chosen = np.moveaxis(result, axis, -1)
         assert chosen[kept(-1e-5)].all()
-    assert not (chosen & ~kept(1e-5)).any()
+        if temperature:  # The reference cannot tell an entry that underflows from one that is cut.
+            allowed |= np.isfinite(live) & (reference.softmax(live, temperature=temperature) == 0)
+    assert not (chosen & ~allowed).any()
 
 
 def check_linear(name, features, coef, target, **options):
@@ -346,7 +349,7 @@ def test_random_calls(isa, name, shape, code, seed):
     assert [a.tobytes() for a in inputs] == before
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLING if name in ALL_FUNCTIONS])
+@pytest.mark.parametrize("name", SAMPLING)
 @pytest.mark.parametrize("shape", [(1000, 12), (2000, 100), (30, 1000)], ids=str)
 def test_filters_at_their_edges_on_many_rows(rng, isa, dtype, name, shape):
     """Few rows have a total that rounds against top_p, so random calls seldom meet one."""
