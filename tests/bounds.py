@@ -20,7 +20,7 @@ class Expected(NamedTuple):
     exact: Any
     scale: Any
     bound: float
-    is_total: bool = False
+    is_loss: bool = False
 
 
 def _is_hard(name, logits, target, axis=-1):
@@ -40,10 +40,9 @@ def expect(name, *args, dtype=None, **options):
     bound = PLAIN_BOUND if plain else OPTIONS_BOUND
     if name in CROSS_ENTROPY + BINARY:
         loss = getattr(reference, name.removesuffix("_and_grad") + "_parts")(*args, **options)
-        is_total = options.get("reduction") != "none"
-        if is_total or not _is_hard(name, *args):
+        if options.get("reduction") != "none" or not _is_hard(name, *args):
             bound = OPTIONS_BOUND
-        value = Expected(loss.value, None, bound, is_total)
+        value = Expected(loss.value, None, bound, is_loss=True)
         grad = Expected(loss.grad, loss.grad_scale, OPTIONS_BOUND)
         return [value, grad] if name.endswith("_and_grad") else [value]
     exact = getattr(reference, name)(*args, **options)
@@ -68,13 +67,13 @@ def assert_meets(result, expected, context=""):
             )
 
 
-def result_dtype(logits, is_total=False, requested=None):
+def result_dtype(logits, is_loss=False, requested=None):
     given = np.asarray(logits).dtype if requested is None else np.dtype(requested)
     if is_bfloat16(given):
-        return np.dtype(np.float32) if is_total else given
+        return np.dtype(np.float32) if is_loss else given
     if given.kind != "f":
         return np.dtype(np.float64)
-    return np.dtype(f"f{max(given.itemsize, 4 if is_total else 2)}")
+    return np.dtype(f"f{max(given.itemsize, 4 if is_loss else 2)}")
 
 
 def check(name, *args, out=None, **options):
@@ -82,7 +81,7 @@ def check(name, *args, out=None, **options):
     expected = expect(name, *args, **options)  # First: `out` may overlap the arguments.
     result = getattr(sc, name)(*args, **options, **({} if out is None else {"out": out}))
     for part, wanted in zip(as_tuple(result), expected, strict=True):
-        dtype = result_dtype(args[0], wanted.is_total, options.get("dtype"))
+        dtype = result_dtype(args[0], wanted.is_loss, options.get("dtype"))
         assert part is out or part.dtype == dtype
         assert part is out or type(part) is (np.ndarray if part.ndim else part.dtype.type)
     assert_meets(result, expected, f"{name} with {list(options)}")

@@ -45,7 +45,7 @@ def test_float16_extremes_neither_warn_nor_overflow_a_total():
     x = np.tile(np.array([60_000, -60_000], np.float16), (10, 1))
     assert_array_equal(sc.log_softmax(x)[0], [0, -np.inf])
     assert sc.cross_entropy(x, [1] * 10, reduction="sum") == np.float32(1_200_000)
-    assert sc.cross_entropy(x, [1] * 10, reduction="none")[0] == np.inf
+    assert sc.cross_entropy(x, [1] * 10, reduction="none")[0] == np.float32(120_000)
     assert sc.binary_cross_entropy(x, x < 0, reduction="sum") == np.float32(1_200_000)
 
 

@@ -117,7 +117,7 @@ def cross_entropy(
     row_weights = _row_weights(grid, sample_weight, axis)
     operands = chunks, target, class_weight, row_weights, live
 
-    like = np.empty(0, scores.dtype)
+    like = np.empty(0, kernel.loss_dtype(scores.dtype))
     of_whole_rows: tuple[Any, ...] = None, None, None
     if grid.splits(axes):
         # The totals are summed before the weights are known, and a large weight could make a term
@@ -134,7 +134,7 @@ def cross_entropy(
     # Each chunk gives its part of each row's loss, or of the sum over all rows and its divisor.
     if reduction == "none":
         fields, merge = 1, kernel.add_row_losses
-        finish = partial(_finish_rows, axis, scores.dtype)
+        finish = partial(_finish_rows, axis, like.dtype)
     else:
         fields, merge = 4, kernel.add_loss_sums
         finish = partial(kernel.finish_loss_sums, reduction, scores.dtype)

@@ -57,7 +57,7 @@ def check(name, x, chunks, *args, **options):
     lazy_options = {k: v if k == "class_weight" else lazy(v) for k, v in options.items()}
     result = computed(getattr(sc, name)(da.from_array(x, chunks), *map(lazy, args), **lazy_options))
     expected = expect(name, x, *args, **options)
-    assert result.dtype == result_dtype(x, expected[0].is_total)
+    assert result.dtype == result_dtype(x, expected[0].is_loss)
     assert_meets(result, expected, name)
 
 

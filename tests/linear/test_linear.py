@@ -219,7 +219,8 @@ def test_half_precision_is_float32_rounded_once(rng, rows):
     with np.errstate(all="raise"):
         result = sc.linear_cross_entropy_and_grad(*halves, labels, **options)
     expected = sc.linear_cross_entropy_and_grad(*singles, labels, **options)
-    for name in ("loss", "coef", "features"):
+    assert_array_equal(result.loss, expected.loss, strict=True)
+    for name in ("coef", "features"):
         assert_array_equal(getattr(result, name), getattr(expected, name).astype(np.float16))
 
 

@@ -20,7 +20,7 @@ class ChunkCrossEntropy : public CrossEntropy<T> {
   ChunkCrossEntropy(const Call& call, const Parameters& chunk)
       : Whole(call, *chunk.loss), chunk_(chunk) {}
 
-  static void report(const Tally& tally, Parameters& chunk) { Whole::report(tally, *chunk.loss); }
+  void report(const Tally& tally, Parameters& chunk) const { Whole::report(tally, *chunk.loss); }
 
   void operator()(Rows<T>& rows, Tally& tally) const {
     Targets<T> targets(call_, *chunk_.loss, spreads_ ? &shares_ : nullptr, rows);
@@ -33,7 +33,7 @@ class ChunkCrossEntropy : public CrossEntropy<T> {
       if (tile.has(kMask)) find_max(tile, unused);  // which applies the mask
       if (has_labels) targets.labels.pick(tile, tile.read(kInput), targets.label_logit);
     });
-    if (spreads_) sums.shares.find(rows, shares_, targets.even_share, &sums.terms.max);
+    if (spreads_) sums.shares.find(rows, shares_, targets.even_share, sums.terms.max);
     this->deliver_losses(rows, targets, sums, tally);
   }
 

@@ -175,7 +175,7 @@ def linear_cross_entropy(
     cdef cnp.ndarray weights = as_operand(coef, "coef")
     cdef cnp.ndarray offsets = None if intercept is None else as_operand(intercept, "intercept")
     dtype = linear_result_dtype(features.dtype, weights, offsets)
-    cdef cnp.dtype working = FLOAT64 if dtype.type_num == cnp.NPY_DOUBLE else FLOAT32
+    cdef cnp.dtype working = loss_dtype(dtype)
 
     cdef tuple shape = features.shape
     cdef int ndim = len(shape)
@@ -211,7 +211,7 @@ def linear_cross_entropy(
     if loss is None:
         loss = reduced_loss(Unbounded(model.loss), Unbounded(1), dtype)
     else:
-        loss = unwrap(in_dtype(loss, dtype))
+        loss = unwrap(loss)
     if not with_gradient:
         return loss
     return (

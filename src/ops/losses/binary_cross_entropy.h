@@ -48,6 +48,11 @@ class BinaryCrossEntropy {
   }
 
  private:
+  // These two keep subnormal numbers, which are slow on Intel CPUs, out of the formula. A boosted e
+  // below the first is lost beside an `other` that is not tiny, and below the second beside 1.
+  static constexpr T kLeastTail = kPowerOfTwo<T, -kDigits<T> - 12>;
+  static constexpr T kLeastBesideOne = kPowerOfTwo<T, kBoost<T> - kDigits<T> - 8>;
+
   template <bool kWeighted>
   void evaluate(Tile<T>& tile, Tally& tally) const {
     const T* const logits = tile.read(kInput).first;
@@ -88,13 +93,13 @@ class BinaryCrossEntropy {
         const auto favoured = select(below, negative, positive);
         auto other = select(below, positive, negative);
 
-        // Where both `other` and e are tiny, they are boosted, and 1 + e is 1.
+        // Where both `other` and e are tiny, they are boosted.
         const auto distance = minus_abs(x);
         const auto faint = keep(other < tiny, distance) < V(-kFaint<T>);
         const auto unit = select(faint, tiny, V(1));
         const auto boosted_e = at.load(boosted_exps);
-        const auto beside_one = select(faint, V(0), boosted_e) * tiny;
-        const auto e = select(faint, boosted_e, beside_one);
+        const auto e = select(faint, boosted_e, max(V(kLeastTail), boosted_e) * tiny);
+        const auto beside_one = keep(V(kLeastBesideOne) < boosted_e, e);
         auto boosted =
             (kWeighted ? select(below, target, negative) : other) * V(kPowerOfTwo<T, kBoost<T>>);
         if constexpr (kWeighted) boosted = select(below, boosted * pos_weight, boosted);

@@ -70,12 +70,12 @@ def binary_cross_entropy(
         # The weights of a mean are relative. The largest becomes at least 1; in float64 2^100, so
         # that the small ones stay normal as far as they can matter.
         largest_exponent = 0 if call.compute_type == kFloat32 else 100
-        parameters.weight_exponent = (exponent_above(samples.largest) - 1 - largest_exponent) & ~1
+        parameters.weight_exponent = exponent_above(samples.largest) - 1 - largest_exponent
 
     if with_gradient:
         call.put_output(out, dtype, kTarget)
     if chosen == kNoReduction:
-        call.put(kLosses, new_like(x, dtype))
+        call.put(kLosses, new_like(x, loss_dtype(dtype)))
     call.run(kBinaryCrossEntropy.bind(&parameters))
     if chosen == kNoReduction:
         loss = unwrap(call.get(kLosses))

@@ -31,6 +31,7 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
         const char* data
         Index step
         ElementType type
+        int exponent
 
     cdef struct LabelRules:
         int64_t classes, ignored_label
@@ -39,6 +40,7 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
 
     cdef struct ScanLabelsParameters:
         LabelRules labels
+        int sample_exponent
         Index first_invalid
         Unbounded total_weight
         double largest_sample_weight
@@ -64,6 +66,7 @@ cdef struct Shape:
     int axis
 
 cdef object INT64 = np.dtype(np.int64)
+cdef ClassWeights NO_CLASS_WEIGHTS  # all zeros
 
 
 cdef Reduction reduction_of(reduction) except *:
@@ -182,7 +185,7 @@ cpdef object check_ignore_index(ignore_index, bint has_labels):
 cdef inline int set_label_rules(LabelRules* rules, Index classes, ignored) except -1:
     """Without class weights. `ignored` comes from check_ignore_index()."""
     rules.classes = classes
-    rules.class_weights.data = NULL
+    rules.class_weights = NO_CLASS_WEIGHTS
     rules.ignores, rules.ignored_label = ignored is not None, 0 if ignored is None else ignored
     return 0
 
@@ -196,7 +199,7 @@ cdef int run_scan(ScanLabelsParameters* scan, cnp.ndarray labels, cnp.ndarray we
 
 
 cdef int scan_labels(ScanLabelsParameters* scan, cnp.ndarray labels, cnp.ndarray weights) except -1:
-    """The caller fills in `scan.labels`."""
+    """The caller fills in what is not a result."""
     run_scan(scan, labels, weights)
     if scan.first_invalid >= 0:
         labels = (<object>labels).copy()  # in C order, which the position is counted in
@@ -209,6 +212,7 @@ def check_labels(target, Index classes, ignored):
     cdef ScanLabelsParameters scan
     labels = as_real(target, "target")
     set_label_rules(&scan.labels, classes, ignored)
+    scan.sample_exponent = 0
     scan_labels(&scan, labels, None)
     return labels
 
@@ -273,12 +277,16 @@ cdef cnp.ndarray count_live_classes(cnp.ndarray mask, Shape logits):
     return counts
 
 
+cpdef inline cnp.dtype loss_dtype(cnp.dtype of_logits):
+    """It is at least float32. A loss could overflow a half, and NumPy would add halves as such."""
+    return <cnp.dtype>(FLOAT64 if of_logits.type_num == cnp.NPY_DOUBLE else FLOAT32)
+
+
 cdef inline double quotient(Unbounded total, Unbounded divisor) noexcept:
     return NAN if divisor.is_zero() else (total / divisor).rounded()
 
 
 cdef object reduced_loss(Unbounded total, Unbounded divisor, cnp.dtype dtype):
-    """It is at least float32, since it could overflow a half."""
     cdef double wide = quotient(total, divisor)
     cdef float narrow = <float>wide
     if dtype.type_num == cnp.NPY_DOUBLE:

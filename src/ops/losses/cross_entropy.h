@@ -8,7 +8,7 @@
 //   loss        = weight (gap / T + mass log1p(odds))
 //   coefficient = weight / (divisor T)
 //   gradient    = coefficient (mass probability - share).
-// A row on which a step could leave the range of T is left to ops/losses/range.h.
+// ops/losses/range.h explains the scales on which these are computed.
 #pragma once
 
 #include "exponentials/exponentials.h"
@@ -46,10 +46,10 @@ class CrossEntropy {
         exponentials_(parameters.temperature),
         spreads_(call.data[Parameters::kDistribution] || parameters.smoothing != 0),
         shares_(spreads_ ? Shares<T>(call, parameters) : Shares<T>{}),
-        range_(parameters, spreads_) {}
+        range_(parameters) {}
 
-  static void report(const Tally& tally, Parameters& parameters) {
-    parameters.sum = tally.ordinary.total() + tally.rare.total();
+  void report(const Tally& tally, Parameters& parameters) const {
+    parameters.sum = (tally.ordinary.total() + tally.rare.total()) * range_.exact_unit;
     parameters.has_invalid_label = tally.has_invalid_label;
   }
 
@@ -63,8 +63,6 @@ class CrossEntropy {
   }
 
  protected:
-  static constexpr T kUnboost = kPowerOfTwo<T, -kBoost<T>>;
-
   struct Sums {
     Totals<T> terms;
     ShareSums<T> shares;
@@ -77,24 +75,26 @@ class CrossEntropy {
         sums.terms,
         [&](Tile<T>& tile, Totals<T>& part) { sum_tile(rows, tile, targets, part, sums.shares); },
         [&](Totals<T>& into, const Totals<T>& part) { exponentials_.merge(rows, into, part); });
+    // Gaps are taken from the whole row's maximum, so that a one-hot row gets its label's bits.
     if (spreads_ && rows.plan().segments > 1)
-      sums.shares.find(rows, shares_, targets.even_share, nullptr);
+      sums.shares.find(rows, shares_, targets.even_share, sums.terms.max);
   }
 
   SC_SHARED void sum_tile(Rows<T>& rows, Tile<T>& tile, Targets<T>& targets, Totals<T>& terms,
                           ShareSums<T>& shares) const {
-    const bool needs_maxima = spreads_ || tile.has(kMask);
+    const bool sums_shares = spreads_ && tile.whole();
+    const bool needs_maxima = sums_shares || tile.has(kMask);
     if (needs_maxima) find_max(tile, terms.max);
-    // These two come before the terms, which may overwrite the logits of whole rows.
+    // These two come before the terms, which may overwrite the logits.
     if (tile.has(Parameters::kLabel))
       targets.labels.pick(tile, tile.read(kInput), targets.label_logit);
-    if (spreads_ && tile.whole()) shares.find(rows, shares_, targets.even_share, &terms.max);
+    if (sums_shares) shares.find(rows, shares_, targets.even_share, terms.max);
     if (needs_maxima) {
       if (tile.has(kOutput)) return exponentials_.template sum<true>(tile, terms);
       return exponentials_.template sum<false>(tile, terms);
     }
     if (tile.has(kOutput)) {
-      const bool only_lowers = !targets.is_weighted() && range_.coefficient <= 1;
+      const bool only_lowers = !targets.is_weighted() && range_.exact_coefficient.rounded() <= 1;
       exponentials_.template gather<true>(tile, terms, only_lowers ? kAnyOffset : kOffsetOfMax);
     } else {
       exponentials_.template gather<false>(tile, terms, kAnyOffset);
@@ -110,84 +110,82 @@ class CrossEntropy {
   // Writes each row's loss, or adds it to the tally.
   SC_INLINE void deliver_losses(const Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
                                 Tally& tally) const {
-    const bool adds_equals = !call_.data[kRowResult] && !spreads_ && !targets.is_weighted();
-    if (!adds_equals || !add_unweighted_losses(rows.count(), targets, sums, tally)) {
-      find_losses(rows, targets, sums, tally);
+    const bool are_equal = !spreads_ && !targets.is_weighted();
+    if (are_equal && !call_.data[kRowResult] && parameters_.labels.classes <= kMostJoinedClasses) {
+      return add_unweighted_losses(rows.count(), targets, sums, tally);
     }
+    find_losses(rows, targets, sums, tally);
   }
 
-  // The sum of the losses of labels with weights of 0 or 1. Several rows take one logarithm, as
-  //   log1p(a) + log1p(b) = log1p(a + b + a b).
-  // Returns false, and adds nothing, if that sum is not ordinary.
-  SC_PASS bool add_unweighted_losses(int count, const Targets<T>& targets, const Sums& sums,
+  // With more, the boosted odds of four rows together could overflow.
+  static constexpr std::int64_t kMostJoinedClasses = 1 << 15;
+
+  // The sum of the losses of labels with weights of 0 or 1. Four rows take one logarithm, as
+  //   log1p(a) + log1p(b) = log1p(a + b (1 + a)).
+  // More would cost too many roundings.
+  SC_PASS void add_unweighted_losses(int count, const Targets<T>& targets, const Sums& sums,
                                      Tally& tally) const {
-    constexpr int kRowsPerLog = 4 * kLanes<T>;  // more would cost too many roundings
+    const V boost(kBoosted<T>), unboost(kUnboost<T>);
     WeightedSum<T> sum = tally.ordinary;
-    V rough_sum(0);
-    for (int first = 0; first < count; first += kRowsPerLog) {
-      V odds(0), gaps(0);
-      const int end = std::min(count, first + kRowsPerLog);
+    for (int first = 0; first < count; first += 4 * kLanes<T>) {
+      V boosted_odds(0), eighths(0);  // of the gaps, whose sum then cannot overflow
+      const int end = std::min(count, first + 4 * kLanes<T>);
       for (RowGroup<1> group{first}; group.first < end; group.first += kLanes<T>) {
-        const auto summary = exponentials_.summary(sums.terms, group);
+        const auto row = exponentials_.summary(sums.terms, group);
         const Mask<T> counts = targets.weight.get(group) != V(0);
-        const V more_odds = keep(counts, summary.sum.hi / summary.winner.hi);
-        odds = fma(odds, more_odds, odds + more_odds);
-        gaps = gaps + keep(counts, summary.max - targets.label_logit.get(group));
+        const V more_odds = keep(counts, row.sum.hi / (row.winner.hi * unboost));
+        const V eighth = scaled_gap(row.max, targets.label_logit.get(group), T(0.125));
+        boosted_odds = fma(more_odds, fma(boosted_odds, unboost, V(1)), boosted_odds);
+        eighths = eighths + keep(counts, row.if_defined(eighth));
       }
-      const TwoPart<T> logs = log1p(exactly(odds));
-      const V losses = fma(gaps, exponentials_.inverse_temperature(), logs.hi + logs.lo);
-      sum.add(V(1), losses);
-      rough_sum = rough_sum + losses;
+      sum.add(V(1), boosted_log1p(exactly(boosted_odds), exactly(boost)));
+      sum.add(V(8) * exponentials_.inverse_temperature(), make_loss(eighths, boost));
     }
-    if (any(rough_sum - rough_sum != V(0)) || !any(V(range_.kLeastLoss) < rough_sum)) return false;
     tally.ordinary = sum;
-    return true;
   }
 
   SC_SHARED void find_losses(const Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
                              Tally& tally) const {
     // These get a loop of their own, since the CPU overlaps iterations only in a short loop.
-    PerRow<T> logs, losses;
+    PerRow<T> logs, results;
     rows.each([&](auto group) {
-      const auto log = exponentials_.summary(sums.terms, group).log_total();
-      logs.set(group, log.hi + log.lo);
+      const auto row = exponentials_.summary(sums.terms, group);
+      logs.set(group, row.if_defined(boosted_log1p(row.sum, row.winner)));
     });
     const bool reduces = !call_.data[kRowResult];
     WeightedSum<T> sum = tally.ordinary;
     for (RowGroup<1> group{0}; group.first < rows.count(); group.first += kLanes<T>) {
       const V weight = targets.weight.get(group);
-      const V loss = unless_zero(weight, ordinary_loss(group, logs.get(group), targets, sums));
-      const V weighted = weight * loss;
-      const Mask<T> is_rare = weighted != weighted;
-      losses.set(group, weighted);
+      auto found = boosted_losses(group, logs.get(group), targets, sums);
+      const V loss = found.loss = unless_zero(weight, found.loss);
+      const Mask<T> is_rare = range_.is_rare(found, weight);
       if (reduces) sum.add(select(is_rare, V(0), weight), select(is_rare, V(0), loss));
-      if (!any(is_rare)) continue;
-      const auto summary = exponentials_.summary(sums.terms, group);
-      range_.redo_losses(
-          group, summary.max, logs.get(group), summary.if_defined(summary.boosted_odds().hi),
-          targets, spreads_ ? &sums.shares : nullptr, losses, reduces ? &tally.rare : nullptr);
+      if (!reduces) results.set(group, range_.unit.times(weight * loss));
+      if (any(is_rare)) {
+        range_.redo_losses(group, found, targets, spreads_ ? &sums.shares : nullptr, results,
+                           reduces ? &tally.rare : nullptr);
+      }
     }
     tally.ordinary = sum;
-    if (!reduces) rows.write(kRowResult, losses);
+    if (!reduces) rows.write(kRowResult, results);
   }
 
-  // gap / T + mass log, or kNotOrdinary. A one-hot distribution gets the same bits as its label.
-  SC_INLINE V ordinary_loss(RowGroup<1> group, const V& log, const Targets<T>& targets,
-                            const Sums& sums) const {
-    const auto summary = exponentials_.summary(sums.terms, group);
-    V mass(1), gap = summary.max - targets.label_logit.get(group);
-    if (spreads_) {
-      const V label_share = targets.label_share.get(group);
-      mass = boosted_mass(group, targets, sums);
-      gap = rounded(sums.shares.gaps(group) + unless_zero(label_share, label_share * gap));
-    }
-    // A loss is exactly 0 if there are no shares, or if the winner has them all and stands alone.
-    const V unless_exact = unless_zero(mass, summary.sum.hi + gap);
-    mass = mass * V(range_.share_unit);
-    gap = gap * V(range_.share_unit);
-    const V per_gap = exponentials_.inverse_temperature();
-    const V loss = summary.if_defined(fma(gap, per_gap, mass * log));
-    return unless_zero(unless_exact, range_.if_ordinary(loss, gap, per_gap, mass));
+  // gap / T + mass log. A one-hot distribution gets the same bits as its label.
+  SC_INLINE typename LossRange<T>::Losses boosted_losses(RowGroup<1> group, const V& log,
+                                                         const Targets<T>& targets,
+                                                         const Sums& sums) const {
+    const V per_half = V(2) * exponentials_.inverse_temperature();
+    const V half_gap =
+        scaled_gap(sums.terms.max.get(group), targets.label_logit.get(group), T(0.5));
+    if (!spreads_) return {half_gap, half_gap, log, fma(half_gap * V(kBoosted<T>), per_half, log)};
+
+    const V label_share = targets.label_share.get(group);
+    const V of_label = unless_zero(label_share, half_gap);
+    const V mass = range_.target_scale.times(boosted_mass(group, targets, sums));
+    const V half_gaps =
+        range_.target_scale.times(rounded(sums.shares.half_gaps(group) + label_share * of_label));
+    const V loss = fma(half_gaps, per_half, make_loss(log, V(kUnboost<T>)).weighted(mass));
+    return {of_label, max(of_label, sums.shares.widest(group)), log, unless_zero(mass, loss)};
   }
 
   // The gradient.
@@ -226,9 +224,8 @@ class CrossEntropy {
     bool has_rare_rows = false;
     for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
       const V weight = targets.weight.get(group);
-      const V coefficient = unless_zero(weight, weight * V(range_.coefficient));
-      has_rare_rows |= any(coefficient != coefficient);
-      g.coefficient.set(group, coefficient);
+      has_rare_rows |= any(weight != weight);
+      g.coefficient.set(group, unless_zero(weight, range_.coefficient.times(weight)));
       if (spreads_) g.boosted_mass.set(group, boosted_mass(group, targets, sums));
     }
     if (has_rare_rows) range_.redo_coefficients(count, targets, g.coefficient);
@@ -242,7 +239,7 @@ class CrossEntropy {
     if (spreads_) {
       const auto mass = g.boosted_mass.get(group);
       g.coefficient.set(group, coefficient = unless_zero(mass, coefficient));
-      times_mass = coefficient * mass * V(kUnboost);
+      times_mass = coefficient * mass * V(kUnboost<T>);
     }
     const auto scale = weighted_scale(summary.total(), summary.if_defined(times_mass));
     // The margin keeps the winner's scaled term apart from all others, however they are rounded.
@@ -255,7 +252,7 @@ class CrossEntropy {
       g.dominant.set(group, select(summary.sum.hi < most_others, dominant, V(kInfinity<T>)));
       g.minus_others.set(group, minus_others);
       g.label_factor.set(group, Vec<T, N>(1));
-      g.label_addend.set(group, coefficient * targets.label_share.get(group) * V(-kUnboost));
+      g.label_addend.set(group, coefficient * targets.label_share.get(group) * V(-kUnboost<T>));
     } else {
       const auto loses = targets.label_logit.get(group) != summary.max;
       const auto dominates = summary.sum.hi < select(loses, V(0), most_others);
@@ -285,7 +282,8 @@ class CrossEntropy {
         const auto share = shares_at(at), scaled_term = at.load(gradient);
         const auto is_other = unless_zero(share, scaled_term) < dominant;
         const auto taken = select(is_other, share, share - mass) * coefficient;
-        at.store(gradient, fma(taken, V(-kUnboost), select(is_other, scaled_term, minus_others)));
+        // Intel CPUs add a subnormal probability at full speed, but not within an FMA.
+        at.store(gradient, select(is_other, scaled_term, minus_others) - taken * V(kUnboost<T>));
       });
     });
   }

@@ -28,7 +28,7 @@ def cross_entropy(
         # A gradient that a second pass goes over must not be written past the cache.
         call.output_is_cold &= mask is None and not objective.spreads()
     if objective.reduction == kNoReduction:
-        call.put_row_result(kRowResult, dtype, False, 0)
+        call.put_row_result(kRowResult, loss_dtype(dtype), False, 0)
     call.run(kCrossEntropy.bind(&objective.parameters))
     if objective.parameters.has_invalid_label and objective.kind == kLabels:
         objective.check_labels()  # finds the label and raises, unless a thread has changed it

@@ -125,7 +125,7 @@ class Labels {
     });
   }
 
-  // Replaces the entry at each label by entry factor + addend.
+  // Replaces the entry at each label by entry factor + addend, for factors of 0 or 1.
   SC_PASS void update(const Tile<T>& tile, Strips<T> entries, const PerRow<T>& factors,
                       const PerRow<T>& addends) const {
     if (!compares_columns(tile)) {
@@ -137,7 +137,8 @@ class Labels {
       const V factor = factors.get(group), addend = addends.get(group);
       each_column([&](Mask<T> elsewhere, T* at) {
         const V entry = V::load(at);
-        select(elsewhere, entry, fma(entry, factor, addend)).store(at);
+        // A product with a subnormal entry would be slow on Intel CPUs.
+        select(elsewhere, entry, unless_zero(factor, entry) + addend).store(at);
       });
     });
   }

@@ -25,14 +25,16 @@ SC_INLINE Loss<T, N> make_loss(const Vec<T, N>& value, const Vec<T, N>& unit) {
   return {value, unit};
 }
 
-// offset + slope gap, none of them negative, in a unit in which it does not overflow.
+// offset + slope gap, none of them negative and the offset far below overflow, in a unit in which
+// it does not overflow.
 template <class T, int N, int M>
 SC_INLINE Loss<T, N> with_headroom(const Vec<T, N>& offset, const Vec<T, M>& slope,
                                    const Vec<T, N>& gap) {
   const Vec<T> up(kPowerOfTwo<T, kBoost<T>>), down(kPowerOfTwo<T, -kBoost<T>>);
   const auto value = fma(slope, gap, offset);
-  const auto fits = value < Vec<T>(kInfinity<T>);
-  return {select(fits, value, fma(slope, gap * down, offset * down)), select(fits, Vec<T>(1), up)};
+  // Beside a product that overflows, the offset counts for nothing.
+  const auto fits = value != Vec<T>(kInfinity<T>);
+  return {select(fits, value, slope * (gap * down)), select(fits, Vec<T>(1), up)};
 }
 
 // The sum of a vector's lanes, rounded once.
@@ -86,7 +88,7 @@ class WeightedSum<double> {
     const auto raised = weight * V(kUp) * loss.value;
     const auto small = raised < V(kUp * 0x1p128);
     accumulate(small_, keep(small, raised * loss.unit));
-    accumulate(large_, select(small, V(0), loss.value * (loss.unit * V(kDown)) * weight));
+    accumulate(large_, select(small, V(0), loss.value) * (loss.unit * V(kDown)) * weight);
   }
   template <int N>
   SC_INLINE void add(const Loss<double, N>& loss) {

@@ -13,7 +13,7 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
     cdef struct CrossEntropyParameters:
         double temperature, smoothing
         LabelRules labels
-        int target_exponent, class_exponent
+        int sample_exponent, target_exponent
         Unbounded divisor, sum
         bint has_invalid_label
 
@@ -62,13 +62,15 @@ cdef class Objective:
             survey_weights(&found, weights, "sample_weight", row_count if needs_total else 0)
             check_broadcasts(weights, "sample_weight", logits.ndim - 1, rows, "the rows' losses")
             self.largest_sample_weight = found.largest
+            self.parameters.sample_exponent = exponent_above(found.largest)
             if needs_total:
                 self.parameters.divisor = found.total
         if class_weight is not None:
             weights = as_class_weight(&found, class_weight, self.parameters.labels.classes)
             self.largest_class_weight, self.least_class_weight = found.largest, found.least_positive
             self.parameters.labels.class_weights = ClassWeights(
-                data=weights.data, step=weights.strides[0], type=element_type(weights)
+                data=weights.data, step=weights.strides[0], type=element_type(weights),
+                exponent=exponent_above(found.largest),
             )
             later_axes = logits.ndim - 1 - logits.axis
             self.class_weight = weights[(...,) + (None,) * later_axes] if later_axes else weights
@@ -79,9 +81,9 @@ cdef class Objective:
 
     cdef int check_labels(self) except -1:
         cdef ScanLabelsParameters scan
-        scan.labels = self.parameters.labels
+        scan.labels, scan.sample_exponent = self.parameters.labels, self.parameters.sample_exponent
         if self.reduction != kMean:
-            scan.labels.class_weights.data = NULL
+            scan.labels.class_weights = NO_CLASS_WEIGHTS
             return scan_labels(&scan, self.target, None)
         scan_labels(&scan, self.target, self.sample_weight)
         self.parameters.divisor = scan.total_weight

@@ -11,6 +11,7 @@ struct ClassWeights {
   const char* data;
   Index step;
   ElementType type;
+  int exponent;  // the kernels divide them by 2^exponent, which leaves none above 1
 };
 
 // Which labels are valid, and what each weighs.
@@ -31,9 +32,8 @@ struct CrossEntropyParameters {
   double temperature;
   double smoothing;
   LabelRules labels;
-  // No row of the distribution sums to over 2^target_exponent, and no class weight is over
-  // 2^class_exponent. See ops/losses/shares.h.
-  int target_exponent, class_exponent;
+  int sample_exponent;     // as ClassWeights::exponent, for the sample weights
+  int target_exponent;     // the same for the sum of a row of the distribution
   Unbounded divisor;       // of the summed loss and of the gradient
   Unbounded sum;           // the result, unless the call has a kRowResult
   bool has_invalid_label;  // a result too: whether a label was invalid, and its row left out
@@ -63,6 +63,7 @@ struct SurveyParameters {
 struct ScanLabelsParameters {
   static constexpr Slot kSampleWeight = kElementSlot0;
   LabelRules labels;
+  int sample_exponent;  // as in CrossEntropyParameters
   // The results.
   Index first_invalid;           // its place in the order of memory, or -1
   Unbounded total_weight;        // of the rows that are not ignored

@@ -1,8 +1,13 @@
-// The rows of a cross-entropy that the vector formulas cannot hold. Where a weight or a loss is so
-// small or large that a step could leave the range, they give kNotOrdinary, and that row alone is
-// redone here, in Unbounded numbers. range.pxi decides which weights reach the kernel at all.
+// Keeps the steps of a cross-entropy within the range of T.
+//
+// Weights are divided by powers of two that bring the largest to 1, and a loss is carried boosted
+// until its weight has been applied. So nothing that matters underflows, and the vector formulas
+// hold every row but the rare ones: those whose finite loss overflows when boosted, or whose weight
+// is tiny beside the largest. These are redone here, one by one, in Unbounded numbers.
+// range.pxi chooses the powers, and decides which weights reach the kernel at all.
 #pragma once
 
+#include "math/log1p.h"
 #include "ops/losses/loss_sum.h"
 #include "ops/losses/targets.h"
 
@@ -10,87 +15,112 @@ namespace softmax_c {
 namespace {
 
 template <class T>
+constexpr T kBoosted = kPowerOfTwo<T, kBoost<T>>;
+template <class T>
+constexpr T kUnboost = kPowerOfTwo<T, -kBoost<T>>;
+
+// log1p(a / b) 2^kBoost. A tiny ratio is its own log1p, and is boosted before it can underflow.
+template <class T, int N>
+SC_INLINE Vec<T, N> boosted_log1p(const TwoPart<T, N>& a, const TwoPart<T, N>& b) {
+  using V = Vec<T>;
+  const auto is_tiny = a.hi < b.hi * V(kPowerOfTwo<T, -kDigits<T> - 6>);
+  const auto log = log1p_of_ratio(select(is_tiny, exactly(Vec<T, N>(0)), a), b);
+  return fma(log.hi + log.lo, V(kBoosted<T>), keep(is_tiny, a.hi) / (b.hi * V(kUnboost<T>)));
+}
+
+template <class T>
 class LossRange {
   using V = Vec<T>;
 
  public:
-  // Rounded, or kNotOrdinary:
-  T coefficient;  // of a row with the weight 1
-  T share_unit;   // what a boosted share of 1 stands for
+  // A group of rows as the vector formula leaves them.
+  struct Losses {
+    V half_gap;  // the label's
+    V widest;    // the largest half gap that has a share
+    V log;       // log1p(odds), boosted
+    V loss;      // boosted, and without the weight
+  };
 
-  LossRange(const CrossEntropyParameters& parameters, bool spreads)
-      : temperature_(parameters.temperature) {
-    const int exponent = spreads ? parameters.target_exponent + parameters.class_exponent : 0;
-    const Unbounded divisor = parameters.divisor * temperature_;
+  Unbounded exact_unit;         // from a boosted loss times its weight to the result
+  Unbounded exact_coefficient;  // of a row with the weight 1
+  Factor<T> unit, coefficient;
+  Factor<T> target_scale;  // gives a distribution the scale of a label
+
+  explicit LossRange(const CrossEntropyParameters& parameters) : parameters_(parameters) {
+    const int exponent = parameters.sample_exponent + parameters.labels.class_weights.exponent;
+    const Unbounded divisor = parameters.divisor * Unbounded(parameters.temperature);
+    exact_unit = Unbounded(kUnboost<T>, exponent);
     // If the total weight is 0, so is the gradient.
-    exact_coefficient_ = divisor.is_zero() ? divisor : Unbounded(1, exponent) / divisor;
-    exact_share_unit_ = Unbounded(1, spreads ? exponent - kBoost<T> : 0);
-    coefficient = if_normal(exact_coefficient_);
-    share_unit = if_normal(exact_share_unit_);
+    exact_coefficient =
+        divisor.is_zero() ? divisor : Unbounded(1, exponent + parameters.target_exponent) / divisor;
+    unit = Factor<T>(exact_unit);
+    coefficient = Factor<T>(exact_coefficient);
+    target_scale = Factor<T>(Unbounded(1, parameters.target_exponent));
   }
 
-  // The limits of an ordinary loss before its weight. Above the first, whatever underflowed on the
-  // way is far below its last digit. Below the second, a boosted gap is finite.
-  static constexpr T kLeastLoss = kPowerOfTwo<T, (sizeof(T) == 4 ? -100 : -600)>;
-  static constexpr T kMostLoss = kLargest<T> * kPowerOfTwo<T, -kBoost<T>> / 16;
-
-  static SC_INLINE V if_ordinary(const V& loss, const V& gap, const V& per_gap, const V& mass) {
-    const V least = V(kLeastLoss) * max(mass, max(per_gap, V(1)));
-    return if_between(least, select(gap < V(kMostLoss), loss, V(kNotOrdinary<T>)), V(kMostLoss));
+  // A loss that is infinite or NaN because of its logits is not rare.
+  static SC_INLINE Mask<T> is_rare(const Losses& rows, const V& weight) {
+    const V suspect = weight + keep(rows.widest + rows.log < V(kInfinity<T>), rows.loss);
+    return suspect - suspect != V(0);
   }
 
-  // Redoes those of a group's losses that are NaN. `sums` is null unless shares are spread.
-  SC_SHARED void redo_losses(RowGroup<1> group, const V& max, const V& log, const V& boosted_odds,
-                             const Targets<T>& targets, const ShareSums<T>* sums, PerRow<T>& losses,
+  // Writes the results of a group's rare rows into `results`, or adds them to `total` if that is
+  // given. `sums` is null unless shares are spread.
+  SC_SHARED void redo_losses(RowGroup<1> group, const Losses& rows, const Targets<T>& targets,
+                             const ShareSums<T>* sums, PerRow<T>& results,
                              UnboundedSum* total) const {
+    const std::uint64_t rare = lane_bits(is_rare(rows, targets.weight.get(group)));
     for (int i = 0, row = static_cast<int>(group.first); i < kLanes<T>; ++i, ++row) {
-      if (!std::isnan(losses.values[row])) continue;
-      Unbounded mass(1), gap = lane(max, i) - Unbounded(targets.label_logit.values[row]);
-      if (sums) {
-        const Unbounded label_share(targets.label_share.values[row]);
-        Unbounded gaps = lane(sums->gaps(group), i);
-        if (!gaps.is_finite()) gaps = lane(sums->lowered_gaps(group), i, ShareSums<T>::kLowering);
-        gap = (label_share.is_zero() ? gaps : gaps + label_share * gap) * exact_share_unit_;
-        mass = (lane(sums->mass(group), i) + label_share) * exact_share_unit_;
-      } else if (const T rounded_gap = static_cast<T>(gap.rounded()); std::isfinite(rounded_gap)) {
-        gap = Unbounded(rounded_gap);  // as a one-hot distribution's is
+      if (!(rare >> i & 1)) continue;
+      Unbounded loss = lane(rows.loss, i);
+      if (!loss.is_finite() && lane(rows.widest + rows.log, i).is_finite()) {
+        Unbounded mass(kBoosted<T>), half_gap = lane(rows.half_gap, i) * mass;
+        if (sums) {
+          const Unbounded share(targets.label_share.values[row]);
+          const Unbounded scale(1, parameters_.target_exponent);
+          half_gap = lane(rounded(sums->half_gaps(group)), i);
+          if (!half_gap.is_finite()) {
+            half_gap = lane(rounded(sums->lowered_gaps(group)), i) * Unbounded(1, sums->kLowering);
+          }
+          if (!share.is_zero()) half_gap = half_gap + share * lane(rows.half_gap, i);
+          half_gap = half_gap * scale;
+          mass = (lane(rounded(sums->mass(group)), i) + share) * scale;
+        }
+        loss = half_gap / Unbounded(parameters_.temperature / 2) +
+               mass * lane(rows.log, i) * Unbounded(kUnboost<T>);
       }
-      // Below 2^-kBoost, log1p is the identity.
-      const double odds = lane(boosted_odds, i).rounded();
-      const Unbounded log1p = odds >= 1 ? lane(log, i) : Unbounded(odds, -kBoost<T>);
-      const Unbounded loss =
-          targets.exact_weight(row) * (mass.is_zero() ? mass : gap / temperature_ + mass * log1p);
-      losses.values[row] = static_cast<T>(loss.rounded());
-      if (total) total->add(loss);
+      const Unbounded weighted = with_digits_of_t(targets.exact_weight(row)) * loss;
+      results.values[row] = static_cast<T>((weighted * exact_unit).rounded());
+      if (total) total->add(weighted);
     }
   }
 
   SC_SHARED void redo_coefficients(int count, const Targets<T>& targets,
                                    PerRow<T>& coefficients) const {
     for (int row = 0; row < count; ++row) {
-      if (!std::isnan(coefficients.values[row])) continue;
-      const Unbounded exact = targets.exact_weight(row) * exact_coefficient_;
-      coefficients.values[row] = static_cast<T>(exact.rounded());
+      if (!std::isnan(targets.weight.values[row])) continue;
+      const Unbounded weight = with_digits_of_t(targets.exact_weight(row));
+      coefficients.values[row] =
+          static_cast<T>((weight * with_digits_of_t(exact_coefficient)).rounded());
     }
   }
 
  private:
-  static T if_normal(Unbounded value) {
-    const double near = value.rounded();
-    const bool fits = near >= std::numeric_limits<T>::min() && near <= kLargest<T>;
-    return fits || value.is_zero() ? static_cast<T>(near) : kNotOrdinary<T>;
+  // As in the vector formulas. Whether a weight is tiny depends on the other rows, and the bits of
+  // its row must not.
+  static Unbounded with_digits_of_t(Unbounded value) {
+    int exponent;
+    const T fraction = static_cast<T>(std::frexp(value.fraction(), &exponent));
+    return Unbounded(fraction, value.exponent() + exponent);
   }
 
-  static Unbounded lane(const V& values, int index) { return lane(exactly(values), index); }
-  static Unbounded lane(const TwoPart<T>& values, int index, int exponent = 0) {
-    T hi[kLanes<T>], lo[kLanes<T>];
-    values.hi.store(hi);
-    values.lo.store(lo);
-    const double high = hi[index];
-    return Unbounded(std::isfinite(high) ? high + lo[index] : high, exponent);
+  static Unbounded lane(const V& values, int index) {
+    T lanes[kLanes<T>];
+    values.store(lanes);
+    return Unbounded(lanes[index]);
   }
 
-  Unbounded temperature_, exact_coefficient_, exact_share_unit_;
+  const CrossEntropyParameters& parameters_;
 };
 
 }  // namespace

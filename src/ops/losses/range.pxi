@@ -54,8 +54,6 @@ cdef int fit_range(Objective objective) except -1:
         parameters.target_exponent = (
             exponent_above(objective.largest_target) + exponent_above(most_mass)
         )
-    if objective.class_weight is not None:
-        parameters.class_exponent = max(-1000, exponent_above(largest))
     if (
         not 1 / FLOAT32_RANGE <= min(least, largest) <= largest <= FLOAT32_RANGE
         or least < largest * objective.largest_target * most_mass * LEAST_FLOAT32_FACTOR
@@ -80,10 +78,10 @@ cdef bint binary_weights_need_float64(
         return True
     if positive.least_positive < LEAST_FLOAT32_FACTOR:
         return True
-    if is_mean and max(1.0, samples.largest) > min(1.0, samples.least_positive) * FLOAT32_RANGE:
+    if is_mean and samples.largest > samples.least_positive * FLOAT32_RANGE:
         return True
     # Only a float64 weight can be lost to the conversion.
     return (
-        samples.least_positive < 1 / FLOAT32_RANGE
+        (samples.least_positive < 1 / FLOAT32_RANGE or samples.largest > FLOAT32_RANGE)
         and element_type(call.get(kElementWeight)) == kFloat64
     )

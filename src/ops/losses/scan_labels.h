@@ -39,7 +39,9 @@ class LabelScan {
     }
     parameters_.total_weight = Unbounded(static_cast<double>(counted));
     if (!is_weighted) return;
-    parameters_.total_weight = ordinary_.total() + rare_.total();
+    parameters_.total_weight =
+        (ordinary_.total() + rare_.total()) *
+        Unbounded(1, parameters_.sample_exponent + parameters_.labels.class_weights.exponent);
     parameters_.largest_sample_weight = largest_lane(largest_);
   }
 
@@ -56,7 +58,7 @@ class LabelScan {
   SC_SHARED void add_weights(Index first, int count) {
     constexpr Slot kSlot = Parameters::kSampleWeight;
     WeightFactors factors;
-    factors.reset(count);
+    factors.reset(count, parameters_.sample_exponent, parameters_.labels.class_weights.exponent);
     double* const of_sample = factors.of_sample.values;
     if (call_.data[kSlot]) {
       read_run(call_.type[kSlot], address(kSlot, first), call_.axis.innermost_stride(kSlot),
@@ -72,7 +74,7 @@ class LabelScan {
     TwoPart<double> sum = exactly(D(0));
     bool has_rare_rows = false;
     for (RowGroup<1> group{0}; group.first < end; group.first += kLanes<double>) {
-      const D weight = factors.product(group, kMostOrdinaryWeight<double>);
+      const D weight = factors.product<double>(group);
       weights.set(group, weight);
       has_rare_rows |= any(weight != weight);
       sum = sum + select(weight != weight, D(0), weight);

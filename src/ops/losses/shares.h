@@ -25,12 +25,12 @@ class Shares {
       : classes_(parameters.labels.classes),
         has_live_classes_(call.data[Parameters::kLiveClasses]),
         masks_smoothing_(call.data[kMask] && parameters.smoothing != 0),
-        class_scale_(Unbounded(1, -parameters.class_exponent)) {
+        class_scale_(Unbounded(1, -parameters.labels.class_weights.exponent)) {
     const double boost =
         Unbounded(kPowerOfTwo<double, kBoost<T>>, -parameters.target_exponent).rounded();
     kept_ = (1 - parameters.smoothing) * boost;
     smoothed_ = parameters.smoothing * boost;
-    of_label_ = Factor<double>(Unbounded(kept_, -parameters.class_exponent));
+    of_label_ = Factor<double>(Unbounded(kept_, -parameters.labels.class_weights.exponent));
   }
 
   // The boosted share that a label has beside the smoothed one.
@@ -76,90 +76,73 @@ class Shares {
   double kept_, smoothed_;
 };
 
+// (max - x) scale. With a scale of a half or less, no finite logits overflow it.
+template <class T, int N>
+SC_INLINE Vec<T, N> scaled_gap(const Vec<T>& max, const Vec<T, N>& x, T scale) {
+  return fma(x, Vec<T>(-scale), max * Vec<T>(scale));
+}
+
 // Each row's sums over its boosted shares.
 template <class T>
 class ShareSums {
   using V = Vec<T>;
   enum { kMass, kGaps };
-  using Record = Reduced<T, 2>;
+  using Record = Reduced<T, 2, 1>;
 
  public:
   static constexpr int kLowering = kBoost<T> + 8;
 
   SC_INLINE TwoPart<T> mass(RowGroup<1> group) const { return found_[group].sums[kMass]; }
-  // sum(share (max - x))
-  SC_INLINE TwoPart<T> gaps(RowGroup<1> group) const { return found_[group].sums[kGaps]; }
-  // The same divided by 2^kLowering, which no finite logits overflow.
-  SC_INLINE TwoPart<T> lowered_gaps(RowGroup<1> group) const { return lowered_[group].sums[kGaps]; }
+  // sum(share (max - x) / 2)
+  SC_INLINE TwoPart<T> half_gaps(RowGroup<1> group) const { return found_[group].sums[kGaps]; }
+  // The same divided by 2^kLowering, for a row in which that has overflowed.
+  SC_INLINE TwoPart<T> lowered_gaps(RowGroup<1> group) const { return lowered_.get(group); }
+  // The largest (max - x) / 2 that has a share. It tells a share on -inf from an overflow.
+  SC_INLINE V widest(RowGroup<1> group) const { return found_[group].maxima[0]; }
 
-  // Without `maxima`, each segment goes by its own. Whole rows must have been masked.
+  // Follows the pass that found the rows' maxima and applied their mask.
   SC_SHARED void find(Rows<T>& rows, const Shares<T>& shares, const PerRow<T>& even_shares,
-                      const PerRow<T>* maxima) {
-    rows.reduce(
-        *this,
-        [&](Tile<T>& tile, ShareSums& part) {
-          if (!tile.whole()) find_max(tile, part.maxima_);
-          if (maxima && !tile.whole()) part.maxima_ = *maxima;
-          part.sum_tile(tile, shares, even_shares, maxima ? *maxima : part.maxima_);
-        },
-        [&](ShareSums& into, const ShareSums& part) { into.merge(rows, part); });
+                      const PerRow<T>& maxima) {
+    sum(rows, shares, even_shares, maxima, T(0.5), found_);
+    bool overflowed = false;
+    for (RowGroup<1> group{0}; group.first < rows.count(); group.first += kLanes<T>) {
+      overflowed |=
+          any(V(kLargest<T>) < keep(widest(group) < V(kInfinity<T>), half_gaps(group).hi));
+    }
+    if (!overflowed) return;
+    PerGroup<Record> again;
+    sum(rows, shares, even_shares, maxima, kPowerOfTwo<T, -1 - kLowering>, again);
+    rows.template each<1>(
+        [&](RowGroup<1> group) { lowered_.set(group, again[group].sums[kGaps]); });
   }
 
  private:
-  SC_SHARED void sum_tile(Tile<T>& tile, const Shares<T>& shares, const PerRow<T>& even_shares,
-                          const PerRow<T>& maxima) {
-    sum(tile, shares, even_shares, maxima, 1, found_);
-    bool overflowed = false;
-    for (RowGroup<1> group{0}; group.first < tile.rows(); group.first += kLanes<T>) {
-      overflowed |= any(gaps(group).hi - gaps(group).hi != V(0));
-      lowered_[group].sums[kGaps] = scaled(gaps(group), V(kLowered));
-    }
-    if (overflowed) sum(tile, shares, even_shares, maxima, kLowered, lowered_);
-  }
-
-  // Takes in another segment. The one with the lower maximum has all its gaps widened.
-  SC_SHARED void merge(const Rows<T>& rows, const ShareSums& other) {
-    rows.template each<1>([&](RowGroup<1> group) {
-      const V own = finite(maxima_.get(group)), others = finite(other.maxima_.get(group));
-      const V lower = rounded(select(own < others, mass(group), other.mass(group)));
-      const auto widening = [&](const V& scale) {
-        return unless_zero(lower, lower * -minus_abs(own * scale - others * scale));
+  static SC_SHARED void sum(Rows<T>& rows, const Shares<T>& shares, const PerRow<T>& even_shares,
+                            const PerRow<T>& maxima, T scale, PerGroup<Record>& found) {
+    constexpr Slot kTargets = CrossEntropyParameters::kDistribution;
+    rows.reduce(found, [&](Tile<T>& tile) {
+      reapply_mask(tile);
+      return [scale, &maxima, shares_in = shares.in(tile, even_shares), logits = tile.read(kInput),
+              has_targets = tile.has(kTargets),
+              next_targets = tile.next_tile(kTargets)](auto strip) {
+        const auto shares_at = shares_in(strip);
+        const V top = strip.of(maxima);
+        Record lanes = Record::of_nothing();
+        strip.each_long([&](auto at) {
+          if (has_targets) strip.prefetch(next_targets, at);
+          const auto share = shares_at(at);
+          const auto gap = unless_zero(share, scaled_gap(top, at.load(strip.of(logits)), scale));
+          accumulate(lanes.sums[kMass], share);
+          accumulate(lanes.sums[kGaps], share * gap);
+          lanes.maxima[0] = max(max_of_parts(gap), lanes.maxima[0]);
+        });
+        return lanes;
       };
-      found_[group] = found_[group] + other.found_[group];
-      found_[group].sums[kGaps] = gaps(group) + widening(V(1));
-      lowered_[group].sums[kGaps] =
-          lowered_gaps(group) + other.lowered_gaps(group) + widening(V(kLowered));
-      maxima_.set(group, max(own, others));
     });
   }
 
-  static constexpr T kLowered = kPowerOfTwo<T, -kLowering>;
-
-  // From this maximum, a segment of -inf has infinite gaps and not NaN.
-  static SC_INLINE V finite(const V& highest) { return max(V(-kLargest<T>), highest); }
-
-  static SC_SHARED void sum(Tile<T>& tile, const Shares<T>& shares, const PerRow<T>& even_shares,
-                            const PerRow<T>& maxima, T gap_scale, PerGroup<Record>& found) {
-    const Lookahead next_targets = tile.next_tile(CrossEntropyParameters::kDistribution);
-    const bool has_targets = tile.has(CrossEntropyParameters::kDistribution);
-    tile.reduce(found, [=, &maxima, shares_in = shares.in(tile, even_shares),
-                        logits = tile.read(kInput)](auto strip) {
-      const auto shares_at = shares_in(strip);
-      const V top = finite(strip.of(maxima)) * V(gap_scale);
-      Record lanes = Record::of_nothing();
-      strip.each_long([&](auto at) {
-        if (has_targets) strip.prefetch(next_targets, at);
-        const auto share = shares_at(at);
-        const auto gap = fma(at.load(strip.of(logits)), V(-gap_scale), top);
-        accumulate(lanes.sums[kMass], share);
-        accumulate(lanes.sums[kGaps], unless_zero(share, share * gap));
-      });
-      return lanes;
-    });
-  }
-
-  PerGroup<Record> found_, lowered_;
-  PerRow<T> maxima_;
+  PerGroup<Record> found_;
+  TwoPartPerRow<T> lowered_;
 };
 
 }  // namespace

@@ -14,8 +14,8 @@ class Targets {
 
  public:
   Labels<T> labels;  // if the call has any
-  // 0 if the row is ignored, or kNotOrdinary: see exact_weight(). Where shares are spread, they
-  // hold the class weights, and this does not.
+  // From WeightFactors::product(), or 0 if the row is ignored. Where shares are spread, they hold
+  // the class weights, and this does not.
   PerRow<T> weight;
   PerRow<T> label_logit;  // 0 until the pass over the logits finds it
   // Only where shares are spread, and boosted like them:
@@ -60,23 +60,22 @@ class Targets {
   SC_SHARED void read_weights(const Call& call, const Parameters& parameters,
                               const Shares<T>* shares, const Rows<T>& rows) {
     const int count = rows.count();
-    factors_.reset(count);
-    if (call.data[Parameters::kLabel]) {
-      const ClassWeights& table = parameters.labels.class_weights;
-      if (table.data) look_up_weights(table, labels.values, count, factors_.of_label.values);
-      if (shares) {
-        fill(label_share, count,
-             [&](RowGroup<1> group) { return shares->of_label(factors_.of_label.get(group)); });
-        factors_.reset(count);
-      }
+    const ClassWeights& table = parameters.labels.class_weights;
+    factors_.reset(count, parameters.sample_exponent, shares ? 0 : table.exponent);
+    if (call.data[Parameters::kLabel] && table.data) {
+      look_up_weights(table, labels.values, count, factors_.of_label.values);
+    }
+    if (call.data[Parameters::kLabel] && shares) {
+      fill(label_share, count,
+           [&](RowGroup<1> group) { return shares->of_label(factors_.of_label.get(group)); });
+      std::fill_n(factors_.of_label.values, count, 1.0);
     }
     if (!is_weighted_) return;
     if (call.data[Parameters::kSampleWeight]) {
       rows.read(Parameters::kSampleWeight, factors_.of_sample);
     }
     PerRow<T> products;
-    fill(products, count,
-         [&](RowGroup<1> group) { return factors_.product(group, kMostOrdinaryWeight<T>); });
+    fill(products, count, [&](RowGroup<1> group) { return factors_.template product<T>(group); });
     for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
       weight.set(group, unless_zero(weight.get(group), products.get(group)));
     }
