@@ -23,7 +23,14 @@ def main() -> None:
     print(f"The first letter has an entropy of {sc.entropy(logits[0, 0]):.2f} nats,")
     print(f"which is {sc.kl_divergence(logits[0, 0], 0):.2f} less than if all were equally likely.")
 
+    kept = sc.sampling_mask(logits[0, 0], top_p=0.9)
+    print(f"top_p=0.9 keeps {kept.sum()} first letters, whose entropy is", end=" ")
+    print(f"{sc.entropy(logits[0, 0], where=kept):.2f} nats.")
+
     rng = np.random.default_rng(0)
+    print(
+        "Ten of them:", *(LETTERS[i] for i in sc.sample(logits[0, 0], size=10, top_p=0.9, rng=rng))
+    )
     for temperature in (0.5, 1.0, 2.0):
         words = np.zeros((8, 14), np.intp)  # Each step draws the next letter of all eight.
         for i in range(2, words.shape[1]):

@@ -22,6 +22,17 @@ SC_INLINE double sum_of(const T* masses, Index count) {
   return sum;
 }
 
+// ends[i] is the mass of the first i parts.
+template <class T>
+SC_INLINE void add_up_parts(const T* masses, Index count, Index part_length, double* ends) {
+  ends[0] = 0;
+  SC_UNROLL(i, kParts, {
+    const Index begin = i * part_length, length = std::min(part_length, count - begin);
+    ends[i + 1] =
+        length > 0 ? ends[i] + sum_of(masses + begin, part_length > 1 ? length : 1) : ends[i];
+  });
+}
+
 // In [0, total), even if the product rounds up or a generator of the caller's misbehaves. So some
 // entry ends beyond it, and the first that does has mass.
 SC_INLINE double target_at(double quantile, double total) {
@@ -44,21 +55,21 @@ double total_mass(const T* masses, Index count) {
 // No branch depends on the quantile, except through the length of the last part.
 template <class T>
 Index locate(const T* masses, Index count, double& quantile) {
-  int shift = 0;
-  while ((count - 1) >> shift >= kParts) shift += kPartBits;
   Index first = 0;
-  for (; shift >= 0; shift -= kPartBits) {
+  do {
+    int shift = 0;
+    while ((count - 1) >> shift >= kParts) shift += kPartBits;
     const Index part_length = Index{1} << shift;
-    const T* const range = masses + first;
-    double ends[kParts + 1], total = ends[0] = 0;
-    if (shift == 0) {
-      SC_UNROLL(i, kParts, ends[i + 1] = total += i < count ? range[i] : 0);
+    double ends[kParts + 1];
+    // The constants unroll the two steps within the shortest block.
+    if (count == kParts * kParts) {
+      add_up_parts(masses + first, kParts * kParts, kParts, ends);
+    } else if (shift == 0) {
+      add_up_parts(masses + first, count, 1, ends);
     } else {
-      for (Index i = 0, begin = 0; i < kParts; ++i, begin += part_length) {
-        if (begin < count) total += sum_of(range + begin, std::min(part_length, count - begin));
-        ends[i + 1] = total;
-      }
+      add_up_parts(masses + first, count, part_length, ends);
     }
+    const double total = ends[kParts];
     if (!(total > 0 && total <= std::numeric_limits<double>::max())) return -1;
     const double target = target_at(quantile, total);
     Index part = 0;
@@ -68,7 +79,7 @@ Index locate(const T* masses, Index count, double& quantile) {
     quantile = (target - ends[part]) / (ends[part + 1] - ends[part]);
     first += part * part_length;
     count = std::min(part_length, count - part * part_length);
-  }
+  } while (count > 1);
   return first;
 }
 

@@ -60,14 +60,13 @@ class DrawAcross {
  private:
   // Rounds each row's random number to two parts of T. Idle lanes get 0.
   SC_INLINE void read_numbers(TwoPartPerRow<T>& into) const {
-    PerRow<double> numbers;
     rows_.each_line([&](const Line& line) {
       const Block cells = line[kRowResult];
-      double* const to = numbers.values + line.first_row;
-      Vec<double, W / kLanes<double>>(0).store(to + (line.rows - 1) / W * W);
-      for (int row = 0; row < cells.rows; ++row) to[row] = read_number(cells.at<char>(row, 0));
+      double numbers[kMaxBatchRows];
+      Vec<double, W / kLanes<double>>(0).store(numbers + (line.rows - 1) / W * W);
+      for (int row = 0; row < cells.rows; ++row) numbers[row] = read_number(cells.at<char>(row, 0));
+      split(numbers, into.hi.values + line.first_row, into.lo.values + line.first_row, line.rows);
     });
-    split(numbers.values, into.hi.values, into.lo.values, rows_.count());
   }
 
   static SC_SHARED void split(const double* __restrict numbers, T* __restrict hi, T* __restrict lo,

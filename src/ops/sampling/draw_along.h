@@ -13,7 +13,7 @@ namespace {
 template <class T>
 class DrawAlong {
   using V = Vec<T>;
-  static constexpr int W = kLanes<T>;
+  static constexpr int W = kLanes<T>, kChains = kPrefersSmallCode ? 1 : 4;
 
  public:
   // The filter's workspace comes first, and then a mass for each block.
@@ -102,12 +102,13 @@ class DrawAlong {
       do {
         const V least(begin + first <= cut.column ? cut.value : above_cut);
         V sum(0);
-        Strip<T, false>{0, std::min(block_length, length - first)}.each_long([&](auto at) {
-          at.index += first;
-          row.prefetch(ahead, at);
-          const auto terms = term_of(at.padded(at.load(x), V(-kInfinity<T>)), least);
-          sum = sum + tree_sum<decltype(at)::kVectors>(terms, 0);
-        });
+        Strip<T, false>{0, std::min(block_length, length - first)}.template each<kChains>(
+            [&](auto at) {
+              at.index += first;
+              row.prefetch(ahead, at);
+              const auto terms = term_of(at.padded(at.load(x), V(-kInfinity<T>)), least);
+              sum = sum + tree_sum<decltype(at)::kVectors>(terms, 0);
+            });
         sums[count++] = sum;
         first += block_length;
       } while (count < W && first < length);

@@ -32,16 +32,16 @@ struct Filters {
 
   bool need_order() const { return has_top_k || has_top_p; }
 
-  // The layouts may round differently at a cut, so sample and sampling_mask both go by this.
+  // The layouts may round differently where top_p cuts, so sampling_mask goes by this as well.
   static Index longest_across(const Call& call, const FilterOptions& options, bool is_column) {
     const Index length = call.axis.total();
     if (length <= kAlwaysAcross) return kAlwaysAcross;
     LayoutCosts costs = {25, 12, 300};
     if (options.top_k < length) {
-      const double per_kept = options.top_p < 1 ? 70 : 40;
-      costs = {70, 4, 600 + per_kept * static_cast<double>(options.top_k)};
+      const double per_kept = options.top_p < 1 ? 75 : 45;
+      costs = {95, 4, 600 + per_kept * static_cast<double>(options.top_k)};
     } else if (options.top_p < 1) {
-      costs = {100, 45, 2500};
+      costs = {140, 45, 3000};
     }
     return break_even_length<T>(costs, busy_lanes<T>(call), is_column);
   }

@@ -8,9 +8,10 @@ namespace {
 
 // The position of the lowest set bit, which is the exponent of that bit as a double.
 SC_INLINE int lowest_bit(std::uint64_t bits) {
-  const double power = static_cast<double>(bits & (0 - bits));
+  // Most CPUs convert only signed integers in one instruction.
+  const auto power = static_cast<double>(static_cast<std::int64_t>(bits & (0 - bits)));
   std::memcpy(&bits, &power, sizeof bits);
-  return static_cast<int>(bits >> 52) - 1023;
+  return static_cast<int>(bits >> 52 & 0x7FF) - 1023;
 }
 
 // How many of the entries count. indicator(x) is 1 for those that do, and 0 for NaN and the rest.

@@ -35,7 +35,13 @@ struct SamplingMask {
       : filters(parameters.filters, call.axis.total()), step(parameters.step) {}
 
   static Index longest_across(const Call& call, const Parameters& parameters, bool is_column) {
-    return Filters<T>::longest_across(call, parameters.filters, is_column);
+    const FilterOptions& options = parameters.filters;
+    if (options.top_k < call.axis.total() || options.top_p < 1) {
+      return Filters<T>::longest_across(call, options, is_column);
+    }
+    // All the time then goes into the bools. Across the lanes, only columns get several at once.
+    return break_even_length<T>({is_column ? 12 : 12 + 3.0 * W, 8, 130}, busy_lanes<T>(call),
+                                is_column);
   }
 
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
@@ -58,8 +64,12 @@ struct SamplingMask {
     return {kept.at<char>(row, 0), kept.row_stride, step, line.rows - row, length};
   }
 
-  static SC_SHARED void keep_nothing(const Block& kept, int row) {
-    for (Index i = 0; i < kept.length; ++i) *kept.at<bool>(row, i) = false;
+  static SC_SHARED void keep_nothing(const Block kept, int row) {
+    if (kept.step == 1) {
+      std::fill_n(kept.at<bool>(row, 0), kept.length, false);
+    } else {
+      for (Index i = 0; i < kept.length; ++i) *kept.at<bool>(row, i) = false;
+    }
   }
 
   // These two return whether every row has a distribution.
@@ -112,6 +122,14 @@ struct SamplingMask {
 
   // Returns false if the row has a NaN.
   static bool mark_row(const FilterAlong<T>& filter, const Block& kept) {
+    if (filter.candidates_are_kept) {
+      keep_nothing(kept, 0);
+      const Candidates<T>& found = filter.search.found;
+      for (Index i = 0; i < found.count; ++i) {
+        *kept.at<bool>(0, found.columns[i]) = found.values[i] >= filter.cut.value;  // for min_p
+      }
+      return true;
+    }
     bool defined = true;
     filter.search.rows.sweep_in_order(0, kept.length, [&](Tile<T>& tile) {
       const T* const x = filter.search.entries(tile);

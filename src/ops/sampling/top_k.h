@@ -29,7 +29,7 @@ struct TopK {
   // The layout decides the last bits of the values. So for contiguous rows it ignores their number,
   // and limits the ranking's steps, which a lone row has to pay for by itself.
   static Index longest_across(const Call& call, const Parameters& parameters, bool is_column) {
-    constexpr Index kMostSteps = 1400, kStepsForTheSum = 6;  // the latter for each entry
+    constexpr Index kMostSteps = 1700, kStepsForTheSum = 6;  // the latter for each entry
     if (call.axis.total() <= kAlwaysAcross) return kAlwaysAcross;
     const auto k = static_cast<double>(parameters.k);
     const LayoutCosts costs = {16 + 2.5 * k, 12, 200 + 30 * k};
