@@ -3,7 +3,7 @@
 from typing import Any
 
 from numpy import ndarray
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
@@ -65,8 +65,10 @@ def binary_cross_entropy(
     target: ArrayLike,
     *,
     reduction: Reduction = "mean",
+    where: ArrayLike | None = None,
     pos_weight: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """The negative log-likelihood of yes-or-no targets under ``sigmoid(logits)``.
 
@@ -78,10 +80,16 @@ def binary_cross_entropy(
         Values in [0, 1], with exactly the shape of `logits`.
     reduction : {"mean", "sum", "none"}
         The mean divides by the total `sample_weight`.
+    where : array_like of bool, optional
+        Broadcasts to `logits`. An entry that is False takes no part: its logit and target may be
+        anything, its loss is 0, and a mean leaves it out.
     pos_weight : array_like, optional
         Broadcasts to `logits`, and multiplies the positive class's term.
     sample_weight : array_like, optional
         Broadcasts to `logits`, and multiplies the losses.
+    dtype : dtype, optional
+        The dtype of the results, which are computed at least that wide. With ``np.float64``, an
+        optimiser's finite differences work on float32 logits.
 
     Returns
     -------
@@ -95,7 +103,7 @@ def binary_cross_entropy(
     array([0.69314718, 2.12692801])
     """
     return kernel.binary_cross_entropy(
-        logits, target, reduction, pos_weight, sample_weight, False, None
+        logits, target, reduction, where, pos_weight, sample_weight, dtype, False, None
     )
 
 
@@ -104,15 +112,17 @@ def binary_cross_entropy_and_grad(
     target: ArrayLike,
     *,
     reduction: Reduction = "mean",
+    where: ArrayLike | None = None,
     pos_weight: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Any:
     """`binary_cross_entropy` and its gradient with respect to the logits, from one pass.
 
     Parameters
     ----------
-    logits, target, reduction, pos_weight, sample_weight
+    logits, target, reduction, where, pos_weight, sample_weight, dtype
         As for `binary_cross_entropy`.
     out : ndarray, optional
         Receives the gradient. It may be `logits`.
@@ -131,5 +141,5 @@ def binary_cross_entropy_and_grad(
     array([-0.25,  0.25])
     """
     return kernel.binary_cross_entropy(
-        logits, target, reduction, pos_weight, sample_weight, True, out
+        logits, target, reduction, where, pos_weight, sample_weight, dtype, True, out
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from numpy import ndarray
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
@@ -22,6 +22,7 @@ def cross_entropy(
     sample_weight: ArrayLike | None = None,
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """The negative log-likelihood of `target` under ``softmax(logits)``.
 
@@ -40,7 +41,7 @@ def cross_entropy(
         The logits are divided by it.
     where : array_like of bool, optional
         Broadcasts to `logits`. A class that is False counts as a logit of ``-inf``, even if it is
-        NaN, and gets no share from `label_smoothing`.
+        NaN, and gets no share from `label_smoothing`. A row that is all False is ignored.
     class_weight : array_like, optional
         One weight per class.
     sample_weight : array_like, optional
@@ -49,6 +50,9 @@ def cross_entropy(
         Rows with this class index add nothing to the loss.
     label_smoothing : float
         The fraction of the target, from 0 to 1, that is spread evenly over all classes.
+    dtype : dtype, optional
+        The dtype of the results, which are computed at least that wide. With ``np.float64``, an
+        optimiser's finite differences work on float32 logits.
 
     Returns
     -------
@@ -67,11 +71,11 @@ def cross_entropy(
     if not type(logits) is type(target) is ndarray and (is_dask(logits) or is_dask(target)):
         return _dask.cross_entropy(
             logits, target, axis, reduction, temperature, class_weight, sample_weight,
-            ignore_index, label_smoothing, where,
+            ignore_index, label_smoothing, where, dtype,
         )  # fmt: skip
     return kernel.cross_entropy(
         logits, target, axis, reduction, temperature, class_weight, sample_weight, ignore_index,
-        label_smoothing, where, False, None,
+        label_smoothing, where, dtype, False, None,
     )  # fmt: skip
 
 
@@ -87,6 +91,7 @@ def cross_entropy_and_grad(
     sample_weight: ArrayLike | None = None,
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
+    dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Any:
     """`cross_entropy` and its gradient with respect to the logits, from one evaluation of exp.
@@ -95,7 +100,7 @@ def cross_entropy_and_grad(
     ----------
     logits, target, axis, reduction, temperature, where
         As for `cross_entropy`. The gradient is 0 at the classes that `where` leaves out.
-    class_weight, sample_weight, ignore_index, label_smoothing
+    class_weight, sample_weight, ignore_index, label_smoothing, dtype
         As for `cross_entropy`.
     out : ndarray, optional
         Receives the gradient. It may be `logits`.
@@ -115,5 +120,5 @@ def cross_entropy_and_grad(
     """
     return kernel.cross_entropy(
         logits, target, axis, reduction, temperature, class_weight, sample_weight, ignore_index,
-        label_smoothing, where, True, out,
+        label_smoothing, where, dtype, True, out,
     )  # fmt: skip

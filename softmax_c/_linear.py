@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _softmax_c_kernel as kernel
 from ._inputs.arrays import Array, Reduction
@@ -30,6 +30,7 @@ def linear_cross_entropy(
     sample_weight: ArrayLike | None = None,
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """`cross_entropy` of the logits ``features @ coef.T + intercept``, which are never held whole.
 
@@ -43,13 +44,14 @@ def linear_cross_entropy(
         Class indices of shape (...), or a distribution of shape (..., classes).
     intercept : array_like, optional
         Of shape (classes,).
-    reduction, temperature, class_weight, sample_weight, ignore_index, label_smoothing
+    reduction, temperature, class_weight, sample_weight, ignore_index, label_smoothing, dtype
         As for `cross_entropy`.
 
     Returns
     -------
     scalar or ndarray
-        The loss, in the widest dtype of `coef`, `intercept` and floating `features`.
+        The loss, by default in the widest dtype of `coef`, `intercept` and floating `features`,
+        and at least in float32.
 
     Examples
     --------
@@ -59,7 +61,7 @@ def linear_cross_entropy(
     """
     return kernel.linear_cross_entropy(
         features, coef, target, intercept, reduction, temperature, class_weight, sample_weight,
-        ignore_index, label_smoothing, False, False,
+        ignore_index, label_smoothing, dtype, False, False,
     )  # fmt: skip
 
 
@@ -75,6 +77,7 @@ def linear_cross_entropy_and_grad(
     sample_weight: ArrayLike | None = None,
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
+    dtype: DTypeLike | None = None,
     features_grad: bool = False,
 ) -> Any:
     """`linear_cross_entropy` and its gradients: one training step of a softmax regression.
@@ -83,7 +86,7 @@ def linear_cross_entropy_and_grad(
     ----------
     features, coef, target, intercept
         As for `linear_cross_entropy`.
-    reduction, temperature, class_weight, sample_weight, ignore_index, label_smoothing
+    reduction, temperature, class_weight, sample_weight, ignore_index, label_smoothing, dtype
         As for `cross_entropy`.
     features_grad : bool
         Also compute the gradient of `features`, for an earlier layer. It is a dense array.
@@ -105,6 +108,6 @@ def linear_cross_entropy_and_grad(
     """
     results = kernel.linear_cross_entropy(
         features, coef, target, intercept, reduction, temperature, class_weight, sample_weight,
-        ignore_index, label_smoothing, True, features_grad,
+        ignore_index, label_smoothing, dtype, True, features_grad,
     )  # fmt: skip
     return tuple.__new__(LinearGradients, results)  # _make(), without the cost of its call

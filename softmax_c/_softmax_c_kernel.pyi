@@ -78,6 +78,9 @@ def normalize_chunk(
     logarithm: bool,
     /,
 ) -> Any: ...
+def chunk_loss_totals(
+    axis: int, temperature: float, dtype: DType, logits: object, where: object, /
+) -> Array: ...
 def chunk_cross_entropy(
     options: object,
     logits: object,
@@ -86,7 +89,6 @@ def chunk_cross_entropy(
     sample_weight: object,
     where: object,
     totals: Array | None,
-    live_classes: object,
     start: Array | None,
     /,
 ) -> Array: ...
@@ -102,7 +104,7 @@ def log_softmax_backward(
 def sigmoid(x: object, out: object, /) -> Any: ...
 def log_sigmoid(x: object, out: object, /) -> Any: ...
 def exp(x: object, /) -> Any: ...
-def loss_dtype(of_logits: DType) -> DType: ...
+def loss_dtype(result: DType, requested: object) -> DType: ...
 def check_reduction(reduction: object) -> None: ...
 def check_weights(value: object, name: str) -> Array: ...
 def check_class_weight(value: object, classes: int) -> Array: ...
@@ -122,6 +124,7 @@ def cross_entropy(
     ignore_index: object,
     label_smoothing: object,
     where: object,
+    dtype: object,
     with_gradient: bool,
     out: object,
     /,
@@ -130,8 +133,10 @@ def binary_cross_entropy(
     logits: object,
     target: object,
     reduction: object,
+    where: object,
     pos_weight: object,
     sample_weight: object,
+    dtype: object,
     with_gradient: bool,
     out: object,
     /,
@@ -147,6 +152,7 @@ def linear_cross_entropy(
     sample_weight: object,
     ignore_index: object,
     label_smoothing: object,
+    dtype: object,
     with_gradient: bool,
     with_features_grad: bool,
     /,

@@ -68,7 +68,9 @@ def assert_meets(result, expected, context=""):
 
 
 def result_dtype(logits, is_loss=False, requested=None):
-    given = np.asarray(logits).dtype if requested is None else np.dtype(requested)
+    if requested is not None:
+        return np.dtype(requested)
+    given = np.asarray(logits).dtype
     if is_bfloat16(given):
         return np.dtype(np.float32) if is_loss else given
     if given.kind != "f":

@@ -260,6 +260,8 @@ def cross_entropy_parts(
     class_weight = wide(1 if class_weight is None else class_weight)
     row_weight = wide(1 if sample_weight is None else sample_weight)
     row_weight = np.broadcast_to(row_weight, logits.shape[:-1])[..., None]
+    if where is not None:
+        row_weight = np.where(live.any(-1, keepdims=True), row_weight, 0)
     if target.ndim == logits.ndim:
         shares, mean_weights = np.moveaxis(target, axis, -1), row_weight
     else:
@@ -382,12 +384,13 @@ def binary_cross_entropy_parts(
     target: ArrayLike,
     *,
     reduction: str = "mean",
+    where: ArrayLike | None = None,
     pos_weight: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> Loss:
     """The binary loss, its gradient, and the gradient's scale."""
-    x, target = wide(logits), wide(target)
-    weight = np.broadcast_to(wide(1 if sample_weight is None else sample_weight), x.shape)
+    x, target = wide(logits), _live(target, where)
+    weight = np.broadcast_to(_live(1 if sample_weight is None else sample_weight, where), x.shape)
     positive = weight * wide(1 if pos_weight is None else pos_weight) * target
     negative = weight * (1 - target)
     probs = sigmoid(x)

@@ -76,9 +76,3 @@ def test_masked_labels_and_weights():
     expressions = advice(sc.cross_entropy, x, [2, 1, 0], sample_weight=weight)
     call = "sc.cross_entropy(x, [2, 1, 0], sample_weight={})"
     assert follow(call, expressions, x=x, sample_weight=weight) == expected
-
-
-def test_masked_logits_of_a_binary_loss():
-    expressions = advice(sc.binary_cross_entropy, MASKED, [0, 1, 0])
-    loss = follow("sc.binary_cross_entropy({0}, [0, 1, 0], {2})", expressions, logits=MASKED)
-    assert loss == pytest.approx(sc.binary_cross_entropy(X[:2], [0, 1]))

@@ -12,6 +12,7 @@ from inputs import (
     FUNCTIONS,
     HALVES,
     INTEGERS,
+    SIGMOID,
     SOFTMAX_FAMILY,
     WITH_OUT,
     arguments,
@@ -121,16 +122,16 @@ def test_masked_array_in_place():
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in SOFTMAX_FAMILY])
-def test_other_functions_refuse_a_mask_on_any_array(rng, name):
+def test_other_functions_refuse_a_mask_that_would_be_lost(rng, name):
     args = arguments(name, rng, plain_logits(rng, (3, 3)))
     for position, arg in enumerate(args):
-        if isinstance(arg, np.ndarray):
+        if isinstance(arg, np.ndarray) and (position or name not in CROSS_ENTROPY + BINARY):
             masked = np.ma.array(arg, mask=arg == arg.flat[0])
             with pytest.raises(TypeError, match="mask"):
                 getattr(sc, name)(*args[:position], masked, *args[position + 1 :])
 
 
-@pytest.mark.parametrize("name", [name for name in WITH_OUT if name not in SOFTMAX_FAMILY])
+@pytest.mark.parametrize("name", BACKWARD + SIGMOID)
 def test_other_functions_refuse_a_masked_out(rng, name):
     with pytest.raises(TypeError, match="mask"):
         getattr(sc, name)(*arguments(name, rng, np.zeros(3)), out=np.ma.masked_all(3))

@@ -290,6 +290,7 @@ def check_sampling(name, x, axis, **options):
 def check_linear(name, features, coef, target, **options):
     """BLAS promises no bits. The allowance grows with the products that it rounds."""
     result = getattr(sc, name)(features, coef, target, **options)
+    options.pop("dtype", None)
     exact = reference.linear_cross_entropy_and_grad(features, coef, target, **options)
     features, coef = features.astype(float), coef.astype(float)
     ulps = 100 * (np.abs(features) @ np.abs(coef).T).max(initial=1)

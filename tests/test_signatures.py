@@ -19,8 +19,8 @@ DEFAULTS = {
 
 ROW = "temperature where"
 FILTERS = "top_k top_p min_p"
-LOSS = "reduction temperature class_weight sample_weight ignore_index label_smoothing"
-BINARY = "reduction pos_weight sample_weight"
+LOSS = "reduction temperature class_weight sample_weight ignore_index label_smoothing dtype"
+BINARY = "reduction where pos_weight sample_weight dtype"
 
 # The positional parameters in their order, and the keyword-only options in any order.
 SIGNATURES = {

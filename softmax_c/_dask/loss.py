@@ -9,7 +9,7 @@ from .. import _softmax_c_kernel as kernel
 from .._inputs.arrays import FLOAT64, Array, DType, Reduction, is_dask
 from . import checks
 from .activations import Logits
-from .graphs import Grid, Lazy, Operand
+from .graphs import Grid, Lazy, Task
 
 _LEAST_FLOAT32_OPTION = 1e-9  # A temperature or smoothing below it makes the totals float64.
 
@@ -21,6 +21,7 @@ class Options(NamedTuple):
     temperature: float
     ignore_index: int | None
     smoothing: float
+    dtype: DType  # Of the loss.
 
 
 def _labels(classes: int, ignore_index: int | None, target: Array) -> Array:
@@ -57,21 +58,19 @@ def _row_weights(grid: Grid, sample_weight: object, axis: int) -> Any:
     return grid.align(checks.checked(weights, _weights), dims)
 
 
-def _live_classes(grid: Grid, live: Operand | None, options: Options) -> Operand | None:
-    """How many classes of each row share the smoothing, where `live` makes that vary."""
-    if live is None or not options.smoothing or options.axis not in live.dims:
-        return None
-    counts = live.array.sum(live.dims.index(options.axis), keepdims=True)
-    return Operand(counts, tuple(None if d == options.axis else d for d in live.dims))
+def _merge_totals(temperature: float, parts: list[Array]) -> Array:
+    merged = kernel.merge_totals(parts, temperature, None)
+    merged[3] = np.sum([part[3] for part in parts], 0, FLOAT64)
+    return merged
 
 
 def _whole_rows(
     options: Options, x: Array, target: Array, by_class: Any, by_row: Any, where: Any
 ) -> Any:
-    axis, _, reduction, temperature, ignore_index, smoothing = options
+    axis, _, reduction, temperature, ignore_index, smoothing, dtype = options
     weighing = by_class, by_row, ignore_index, smoothing
     return kernel.cross_entropy(
-        x, target, axis, reduction, temperature, *weighing, where, False, None
+        x, target, axis, reduction, temperature, *weighing, where, dtype, False, None
     )
 
 
@@ -91,16 +90,18 @@ def cross_entropy(
     ignore_index: object,
     label_smoothing: object,
     where: object,
+    dtype: object,
 ) -> Lazy:
-    x, target = checks.sized(logits, "logits"), checks.sized(target, "target")
+    x, target = checks.sized(logits, "logits", True), checks.sized(target, "target")
     axis = kernel.check_axis(axis, x.ndim)
-    scores = Logits(x, axis, temperature, None, "logits")
+    scores = Logits(x, axis, temperature, dtype, "logits")
     smoothing = kernel.check_real(label_smoothing, "label_smoothing", 0, 1)
     kernel.check_reduction(reduction)
     kernel.check_target_shape(target.shape, x.shape, axis)
     classes, has_labels = x.shape[axis], target.ndim < x.ndim
     ignored = kernel.check_ignore_index(ignore_index, has_labels)
-    options = Options(axis, classes, reduction, scores.temperature, ignored, smoothing)
+    like = np.empty(0, kernel.loss_dtype(scores.dtype, dtype))
+    options = Options(axis, classes, reduction, scores.temperature, ignored, smoothing, like.dtype)
 
     if not is_dask(x):
         x = Grid(target).library.from_array(x, -1)
@@ -117,16 +118,18 @@ def cross_entropy(
     row_weights = _row_weights(grid, sample_weight, axis)
     operands = chunks, target, class_weight, row_weights, live
 
-    like = np.empty(0, kernel.loss_dtype(scores.dtype))
-    of_whole_rows: tuple[Any, ...] = None, None, None
+    task: Task
+    of_whole_rows: tuple[Any, ...] = None, None
     if grid.splits(axes):
         # The totals are summed before the weights are known, and a large weight could make a term
         # that underflows in float32 matter.
         is_weighted = not has_labels or class_weight is not None or row_weights is not None
         if is_weighted or min(scores.temperature, smoothing or 1) < _LEAST_FLOAT32_OPTION:
             scores.totals_dtype = FLOAT64
-        totals = scores.row_totals(grid, chunks, live)
-        of_whole_rows = totals, _live_classes(grid, live, options), grid.starts(axis)
+        task = partial(kernel.chunk_loss_totals, axis, scores.temperature, scores.totals_dtype)
+        parts = grid.summarize(task, chunks, live, axes=axes, fields=4, dtype=scores.totals_dtype)
+        totals = grid.merge(partial(_merge_totals, scores.temperature), parts, axes)
+        of_whole_rows = totals, grid.starts(axis)
     elif reduction == "none":
         task = partial(_whole_rows, options)
         return grid.reduce(task, *operands, axes=axes, length=None, like=like)
@@ -137,7 +140,7 @@ def cross_entropy(
         finish = partial(_finish_rows, axis, like.dtype)
     else:
         fields, merge = 4, kernel.add_loss_sums
-        finish = partial(kernel.finish_loss_sums, reduction, scores.dtype)
+        finish = partial(kernel.finish_loss_sums, reduction, like.dtype)
         axes, like = grid.dims, finish([])
     task = partial(kernel.chunk_cross_entropy, options)
     parts = grid.summarize(task, *operands, *of_whole_rows, axes=axes, fields=fields, dtype=FLOAT64)

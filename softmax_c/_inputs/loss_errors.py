@@ -30,8 +30,9 @@ def bad_distribution(target: NDArray[Any]) -> Exception:
     return _first_outside(target, "target", np.inf, remedy)
 
 
-def bad_binary_target(target: NDArray[Any]) -> Exception:
-    return _first_outside(target, "target", 1, "binary targets lie in [0, 1]")
+def bad_binary_target(target: NDArray[Any], mask: NDArray[Any] | None) -> Exception:
+    live = target if mask is None else np.where(mask, target, np.zeros((), target.dtype))
+    return _first_outside(live, "target", 1, "binary targets lie in [0, 1]")
 
 
 def bad_label(target: NDArray[Any], flat_index: int, classes: int) -> Exception:

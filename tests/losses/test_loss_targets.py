@@ -48,7 +48,7 @@ def test_a_masked_label_a_masked_row_and_a_row_of_nan(rng, dtype, length, smooth
     options = {"where": where, "label_smoothing": smoothing, "reduction": "none"}
     for target in (np.array([0, 1, 0, 0]), one_hot(np.array([0, 1, 0, 0]), x.shape)):
         loss, grad = check("cross_entropy_and_grad", x, target, **options)
-        assert_array_equal(loss[1:], [np.inf, np.nan, np.nan])
+        assert_array_equal(loss[1:], [np.inf, 0, np.nan])
         assert_array_equal(grad[~where], 0)
 
 

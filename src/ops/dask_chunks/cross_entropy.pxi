@@ -30,25 +30,42 @@ cdef (Unbounded, Unbounded) total_of_loss_sums(list parts):
     return loss.total(), divisor.total()
 
 
+def chunk_loss_totals(int axis, double temperature, dtype, logits, where, /):
+    """chunk_totals(), and in a fourth field the number of classes that take part."""
+    cdef CallBuilder call
+    cdef cnp.npy_intp sizes[64]
+    put_logits(&call, logits, where, "logits", "the logits")
+    cdef Shape shape = copy_shape(call.get(kInput), axis, sizes)
+    mask = call.get(kMask) if call.has(kMask) else None
+    totals = chunk_totals(call.get(kInput), mask, axis, temperature, dtype)[[0, 1, 2, 0]]
+    totals[3].squeeze(axis)[...] = sizes[axis] if mask is None else count_live_classes(mask, shape)
+    return totals
+
+
 def chunk_cross_entropy(
-    options, logits, target, class_weight, sample_weight, where, totals, live_classes, start, /
+    options, logits, target, class_weight, sample_weight, where, totals, start, /
 ):
     """`options` is a softmax_c._dask.loss.Options.
 
-    If rows are split, `totals` are those of the whole rows, and `start` holds the chunk's first
-    class. `class_weight` is always the whole vector.
+    If rows are split, `totals` are the chunk_loss_totals() of the whole rows, and `start` holds the
+    chunk's first class. `class_weight` is always the whole vector.
     """
     cdef CallBuilder call
     cdef ChunkLossParameters chunk
     cdef cnp.npy_intp sizes[64]
-    x, checked_target = as_operand(logits, "logits"), as_real(target, "target")
+    put_logits(&call, logits, where, "logits", "the logits")
+    x, checked_target = call.get(kInput), as_real(target, "target")
     cdef int axis = check_axis(options.axis, x.ndim)
     cdef Index first = 0 if start is None else start[0]
     cdef bint labels_given = checked_target.ndim < x.ndim
     own_classes = slice(first, first + x.shape[axis])
 
-    # Labels count the classes of the whole row, but a distribution is cut as the logits are.
     cdef Shape shape = copy_shape(x, axis, sizes)
+    if totals is not None:
+        live_classes = np.array(totals[3].squeeze(axis), FLOAT64)
+    else:
+        live_classes = count_live_classes(call.get(kMask), shape) if call.has(kMask) else None
+    # Labels count the classes of the whole row, but a distribution is cut as the logits are.
     if labels_given:
         sizes[axis] = options.classes
     elif class_weight is not None:
@@ -57,11 +74,10 @@ def chunk_cross_entropy(
     objective.set_options(
         options.reduction, options.temperature, options.ignore_index, options.smoothing
     )
-    objective.set_weights(shape, class_weight, sample_weight)
+    objective.set_weights(shape, class_weight, sample_weight, live_classes)
     objective.check_target(objective.reduction == kNoReduction)
     fit_range(objective)
-    objective.put(&call, x, objective.target, objective.sample_weight)
-    call.put(kMask, check_where(where, x, "the logits"))
+    objective.put(&call, options.dtype, objective.target, objective.sample_weight)
 
     cdef BoundOperation operation = kCrossEntropy.bind(&objective.parameters)
     if totals is not None:
@@ -71,9 +87,6 @@ def chunk_cross_entropy(
         chunk.totals = put_totals(&call, kTotals, totals)
         if class_weight is not None and labels_given:
             call.put(kClassWeight, objective.class_weight[own_classes])
-        call.put(kLiveClasses, None if live_classes is None else np.asarray(live_classes))
-    elif where is not None and options.smoothing:
-        call.put(kLiveClasses, count_live_classes(call.get(kMask), shape))
 
     if objective.reduction == kNoReduction:
         losses = new_fields_for_rows(x, call.axes, 1, FLOAT64)
@@ -91,7 +104,7 @@ def add_loss_sums(list parts, /):
 
 
 def finish_loss_sums(reduction, cnp.dtype dtype, list parts, /):
-    """The summed or averaged loss, for logits whose results have this dtype."""
+    """The summed or averaged loss."""
     loss, divisor = total_of_loss_sums(parts)
     return reduced_loss(loss, divisor if reduction_of(reduction) == kMean else Unbounded(1), dtype)
 

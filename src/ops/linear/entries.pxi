@@ -86,12 +86,13 @@ cdef class Regression:
         logits = self.logits = matrix_product(features, self.coef_transposed, self.logits)
         if self.intercept is not None:
             added(logits, self.intercept)
-        dtype = self.objective.put(&call, logits, target, sample_weight)
+        call.put(kInput, logits)
+        self.objective.put(&call, dtype_of(logits), target, sample_weight)
         if self.with_gradient:
             call.put(kOutput, logits)
         losses = None
         if self.objective.reduction == kNoReduction:
-            losses = call.put_row_result(kRowResult, dtype, False, 0)
+            losses = call.put_row_result(kRowResult, dtype_of(logits), False, 0)
         call.run(kCrossEntropy.bind(parameters))
         self.loss += quotient(parameters.sum, parameters.divisor)
         if self.with_gradient:
@@ -162,7 +163,7 @@ cdef cnp.dtype linear_result_dtype(cnp.dtype features, cnp.ndarray coef, cnp.nda
 
 def linear_cross_entropy(
     features, coef, target, intercept, reduction, temperature, class_weight, sample_weight,
-    ignore_index, label_smoothing, bint with_gradient, bint with_features_grad, /,
+    ignore_index, label_smoothing, requested, bint with_gradient, bint with_features_grad, /,
 ):
     """The loss; or with_gradient, a tuple of it and its gradients."""
     cdef Regression model = Regression.__new__(Regression)
@@ -175,7 +176,10 @@ def linear_cross_entropy(
     cdef cnp.ndarray weights = as_operand(coef, "coef")
     cdef cnp.ndarray offsets = None if intercept is None else as_operand(intercept, "intercept")
     dtype = linear_result_dtype(features.dtype, weights, offsets)
-    cdef cnp.dtype working = loss_dtype(dtype)
+    working = loss_dtype(dtype, None)
+    if requested is not None:
+        dtype = check_dtype(requested)
+        working = wider_dtype(working, dtype)
 
     cdef tuple shape = features.shape
     cdef int ndim = len(shape)
@@ -191,7 +195,7 @@ def linear_cross_entropy(
     cdef Shape logits = Shape(ndim=ndim, sizes=&logits_shape[0], axis=ndim - 1)
     cdef Objective objective = objective_for(logits, as_target(target, logits))
     objective.set_options(reduction, temperature, ignore_index, label_smoothing)
-    objective.set_weights(logits, class_weight, sample_weight)
+    objective.set_weights(logits, class_weight, sample_weight, None)
     # BLAS already makes a row's bits depend on its block, so the gradient's rows need not be
     # independent of each other either.
     objective.check_target(objective.reduction == kNoReduction)
@@ -209,9 +213,9 @@ def linear_cross_entropy(
     else:
         loss = model.add_blocks(features, shape[:ndim - 1], count, step, features_grad)
     if loss is None:
-        loss = reduced_loss(Unbounded(model.loss), Unbounded(1), dtype)
+        loss = reduced_loss(Unbounded(model.loss), Unbounded(1), loss_dtype(dtype, requested))
     else:
-        loss = unwrap(loss)
+        loss = unwrap(in_dtype(loss, loss_dtype(dtype, requested)))
     if not with_gradient:
         return loss
     return (

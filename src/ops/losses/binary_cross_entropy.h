@@ -38,8 +38,8 @@ class BinaryCrossEntropy {
     rows.reduce(
         tally,
         [&](Tile<T>& tile, Tally& part) {
-          const bool is_weighted =
-              tile.has(Parameters::kPosWeight) || tile.has(Parameters::kSampleWeight);
+          const bool is_weighted = tile.has(Parameters::kPosWeight) ||
+                                   tile.has(Parameters::kSampleWeight) || tile.has(kMask);
           is_weighted ? evaluate<true>(tile, part) : evaluate<false>(tile, part);
           tile.commit(Parameters::kLosses);
           tile.commit(kOutput);
@@ -59,6 +59,7 @@ class BinaryCrossEntropy {
     const T* const targets = tile.read(Parameters::kTarget).first;
     const T* const pos_weights = tile.read(Parameters::kPosWeight).first;
     const T* const weights = tile.read(Parameters::kSampleWeight).first;
+    const std::uint8_t* const mask = tile.template read<std::uint8_t>(kMask).first;
     T* const losses = tile.destination(Parameters::kLosses).first;
     T* const gradients = tile.destination(kOutput).first;
     const Lookahead next_input = tile.next_tile(kInput), next_output = tile.to_write(true);
@@ -87,6 +88,7 @@ class BinaryCrossEntropy {
         // A positive weight never becomes 0.
         if constexpr (kWeighted)
           weight = max(weight_scale.times(weight), min(weight, least_weight));
+        if (kWeighted && mask) weight = keep(at.load_flags(mask), weight);
         const auto negative = V(1) - target;
         const auto positive = kWeighted ? target * pos_weight : target;
         const auto below = x < V(0);

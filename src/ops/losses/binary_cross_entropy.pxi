@@ -12,6 +12,9 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
 
     Operation[BinaryCrossEntropyParameters] kBinaryCrossEntropy
 
+cdef extern from "numpy/arrayobject.h":
+    Index PyArray_CountNonzero(cnp.ndarray array) except -1
+
 
 cdef int put_binary_target(CallBuilder* call, target, bint rows_apart) except -1:
     cdef SurveyParameters found
@@ -23,8 +26,9 @@ cdef int put_binary_target(CallBuilder* call, target, bint rows_apart) except -1
         return 0
     # 1 - target needs all of a float64's digits, unless it is 0 or 1.
     cdef bint is_wider = element_type(values) == kFloat64 and call.compute_type == kFloat32
-    if not survey(&found, values, is_wider and not rows_apart, 0) or found.largest > 1:
-        raise loss_errors.bad_binary_target(values)
+    mask = call.get(kMask) if call.has(kMask) else None
+    if not survey(&found, values, is_wider and not rows_apart, 0, mask) or found.largest > 1:
+        raise loss_errors.bad_binary_target(values, mask)
     if is_wider and (rows_apart or not found.is_binary):
         call.compute_type = kFloat64
     return 0
@@ -44,22 +48,36 @@ cdef int put_binary_weights(
     return 0
 
 
+cdef int survey_live_weights(CallBuilder* call, SurveyParameters* found) except -1:
+    """Narrows the findings on the sample weights to the entries that the mask leaves in."""
+    mask = call.get(kMask)
+    cdef Index size = element_count(call.get(kInput))
+    if not call.has(kElementWeight):
+        copies = size // max(1, element_count(mask))
+        found.total = Unbounded(PyArray_CountNonzero(mask) * copies)
+        return 0
+    weights = broadcast_against(call.get(kElementWeight), "sample_weight", mask, "where")
+    return survey(found, weights, True, size // max(1, element_count(weights)), mask)
+
+
 def binary_cross_entropy(
-    logits, target, reduction, pos_weight, sample_weight, bint with_gradient, out, /
+    logits, target, reduction, where, pos_weight, sample_weight, dtype, bint with_gradient, out, /
 ):
     cdef CallBuilder call
     cdef BinaryCrossEntropyParameters parameters
     cdef SurveyParameters positive, samples
     cdef Reduction chosen = reduction_of(reduction)
     cdef int largest_exponent
-    x = as_operand(logits, "logits")
-    dtype = result_dtype(x, None)
-    call.begin(x, EVERY_AXIS, compute_type_for(x, dtype))
+    masked_logits = put_logits(&call, logits, where, "logits", "the logits")
+    of_gradient = choose_rows_and_dtype(&call, None, dtype)
+    of_loss = loss_dtype(of_gradient, dtype)
     put_binary_target(&call, target, keeps_rows_apart(chosen, with_gradient))
     put_binary_weights(&call, kPosWeight, &positive, pos_weight, "pos_weight", False)
     put_binary_weights(
         &call, kElementWeight, &samples, sample_weight, "sample_weight", chosen == kMean
     )
+    if chosen == kMean and call.has(kMask):
+        survey_live_weights(&call, &samples)
     if binary_weights_need_float64(&call, &positive, &samples, chosen == kMean):
         call.compute_type = kFloat64
 
@@ -72,13 +90,20 @@ def binary_cross_entropy(
         largest_exponent = 0 if call.compute_type == kFloat32 else 100
         parameters.weight_exponent = exponent_above(samples.largest) - 1 - largest_exponent
 
+    if chosen == kNoReduction:
+        call.put(kLosses, new_like(call.get(kInput), of_loss))
+    cdef BoundOperation operation = kBinaryCrossEntropy.bind(&parameters)
     if with_gradient:
-        call.put_output(out, dtype, kTarget)
-    if chosen == kNoReduction:
-        call.put(kLosses, new_like(x, loss_dtype(dtype)))
-    call.run(kBinaryCrossEntropy.bind(&parameters))
-    if chosen == kNoReduction:
+        gradient = run_for_gradient(
+            &call, operation, masked_logits, out, of_gradient, kTarget, False
+        )
+    else:
+        call.run(operation)
+    if chosen != kNoReduction:
+        loss = reduced_loss(parameters.sum, parameters.divisor, of_loss)
+    elif masked_logits is None:
         loss = unwrap(call.get(kLosses))
     else:
-        loss = reduced_loss(parameters.sum, parameters.divisor, dtype)
-    return (loss, call.deliver(out)) if with_gradient else loss
+        mask = masked.mask_for_result(masked_logits, None)
+        loss = masked.with_mask(unwrap(call.get(kLosses)), mask, masked_logits, None)
+    return (loss, gradient) if with_gradient else loss

@@ -100,14 +100,17 @@ cdef cnp.ndarray as_real(value, str name):
     return as_operand(array, name)
 
 
-cdef int survey(SurveyParameters* found, cnp.ndarray array, bint details, Index copies) except -1:
-    """Returns whether all values are finite and not negative. An empty array gets the neutral
-    findings."""
+cdef int survey(
+    SurveyParameters* found, cnp.ndarray array, bint details, Index copies, cnp.ndarray mask=None
+) except -1:
+    """Returns whether all values that the mask leaves in are finite and not negative. An empty
+    array gets the neutral findings."""
     cdef CallBuilder call
     found.wants_details, found.copies = details, copies
     found.is_finite, found.has_negative, found.is_binary = True, False, True
     found.largest, found.least_positive, found.total = 0, INFINITY, Unbounded(0)
     call.begin(array, EVERY_AXIS, kFloat32 if fits_float32(element_type(array)) else kFloat64)
+    call.put(kMask, mask)
     call.run(kSurvey.bind(found))
     return found.is_finite and not found.has_negative
 
@@ -272,14 +275,23 @@ cdef cnp.ndarray count_live_classes(cnp.ndarray mask, Shape logits):
     cdef Axes axes = <Axes>1 << axis if axis >= 0 else 0
     call.begin(mask, axes, kFloat32 if classes <= 1 << 24 else kFloat64)
     call.put(kMask, mask)
-    counts = call.put_row_result(kRowResult, compute_dtype(&call), False, 0)
+    counts = call.put_row_result(kRowResult, FLOAT64, False, 0)
     call.run(kCountLive.bind(&parameters))
     return counts
 
 
-cpdef inline cnp.dtype loss_dtype(cnp.dtype of_logits):
-    """It is at least float32. A loss could overflow a half, and NumPy would add halves as such."""
-    return <cnp.dtype>(FLOAT64 if of_logits.type_num == cnp.NPY_DOUBLE else FLOAT32)
+cdef cnp.ndarray find_live_rows(cnp.ndarray counts):
+    """Where count_live_classes() is not 0, or None if that is everywhere."""
+    cdef bint has_empty_rows = False
+    for row in range(element_count(counts)):
+        has_empty_rows |= (<double*>counts.data)[row] == 0
+    return np.asarray(counts != 0) if has_empty_rows else None
+
+
+cpdef inline cnp.dtype loss_dtype(cnp.dtype result, requested):
+    """Unless the result's dtype was requested, a loss is at least float32. It could overflow a
+    half, and NumPy would add halves as such."""
+    return result if requested is not None or result.type_num == cnp.NPY_DOUBLE else FLOAT32
 
 
 cdef inline double quotient(Unbounded total, Unbounded divisor) noexcept:
@@ -291,4 +303,25 @@ cdef object reduced_loss(Unbounded total, Unbounded divisor, cnp.dtype dtype):
     cdef float narrow = <float>wide
     if dtype.type_num == cnp.NPY_DOUBLE:
         return PyArray_Scalar(&wide, dtype, NULL)
-    return PyArray_Scalar(&narrow, FLOAT32, NULL)
+    if dtype.type_num == cnp.NPY_FLOAT:
+        return PyArray_Scalar(&narrow, dtype, NULL)
+    with np.errstate(all="ignore"):
+        return np.float64(wide).astype(dtype)
+
+
+cdef object run_for_gradient(
+    CallBuilder* call, BoundOperation operation, masked_logits, out, cnp.dtype dtype,
+    Slot second_input, bint is_revisited,
+):
+    """Returns the gradient, which carries the mask of the logits. One that a second pass revisits
+    must not be written past the cache."""
+    cdef bint has_mask = masked_logits is not None or (
+        out is not None and not cnp.PyArray_CheckExact(out) and arrays.is_masked(out)
+    )
+    plain_out = masked.plain_out(out) if has_mask else out
+    call.put_output(plain_out, dtype, second_input)
+    call.output_is_cold &= not is_revisited
+    mask = masked.mask_for_result(masked_logits, out) if has_mask else None
+    call.run(operation)
+    gradient = call.deliver(plain_out)
+    return masked.with_mask(gradient, mask, masked_logits, out) if has_mask else gradient

@@ -3,40 +3,42 @@
 
 def cross_entropy(
     logits, target, axis, reduction, temperature, class_weight, sample_weight, ignore_index,
-    label_smoothing, where, bint with_gradient, out, /,
+    label_smoothing, where, dtype, bint with_gradient, out, /,
 ):
     cdef CallBuilder call
-    x = as_operand(logits, "logits")
-    mask = check_where(where, x, "the logits")
-    cdef int class_axis = check_axis(axis, x.ndim)
     cdef cnp.npy_intp sizes[64]
-    cdef Shape shape = copy_shape(x, class_axis, sizes)
+    masked_logits = put_logits(&call, logits, where, "logits", "the logits")
+    x = call.get(kInput)
+    of_gradient = result_dtype(x, dtype)
+    cdef Shape shape = copy_shape(x, check_axis(axis, x.ndim), sizes)
     cdef Objective objective = objective_for(shape, as_target(target, shape))
     objective.set_options(reduction, temperature, ignore_index, label_smoothing)
-    objective.set_weights(shape, class_weight, sample_weight)
+    live_classes = count_live_classes(call.get(kMask), shape) if call.has(kMask) else None
+    objective.set_weights(shape, class_weight, sample_weight, live_classes)
     # An error must leave `out` as it was.
     if out is not None or not can_defer_labels(objective):
         objective.check_target(keeps_rows_apart(objective.reduction, with_gradient))
     fit_range(objective)
 
-    dtype = objective.put(&call, x, objective.target, objective.sample_weight)
-    call.put(kMask, mask)
-    if mask is not None and objective.parameters.smoothing != 0:
-        call.put(kLiveClasses, count_live_classes(mask, shape))
-    if with_gradient:
-        call.put_output(out, dtype, kInput)
-        # A gradient that a second pass goes over must not be written past the cache.
-        call.output_is_cold &= mask is None and not objective.spreads()
+    objective.put(&call, of_gradient, objective.target, objective.sample_weight)
+    of_loss = loss_dtype(of_gradient, dtype)
     if objective.reduction == kNoReduction:
-        call.put_row_result(kRowResult, loss_dtype(dtype), False, 0)
-    call.run(kCrossEntropy.bind(&objective.parameters))
+        call.put_row_result(kRowResult, of_loss, False, 0)
+    cdef BoundOperation operation = kCrossEntropy.bind(&objective.parameters)
+    if with_gradient:
+        is_revisited = call.has(kMask) or objective.spreads()
+        gradient = run_for_gradient(
+            &call, operation, masked_logits, out, of_gradient, kInput, is_revisited
+        )
+    else:
+        call.run(operation)
     if objective.parameters.has_invalid_label and objective.kind == kLabels:
         objective.check_labels()  # finds the label and raises, unless a thread has changed it
     if objective.reduction == kNoReduction:
         loss = unwrap(call.get(kRowResult))
     else:
-        loss = reduced_loss(objective.parameters.sum, objective.parameters.divisor, dtype)
-    return (loss, call.deliver(out)) if with_gradient else loss
+        loss = reduced_loss(objective.parameters.sum, objective.parameters.divisor, of_loss)
+    return (loss, gradient) if with_gradient else loss
 
 
 cdef inline bint can_defer_labels(Objective objective) noexcept:

@@ -34,6 +34,7 @@ cdef class Objective:
     cdef Reduction reduction
     cdef TargetKind kind
     cdef cnp.ndarray target, class_weight, sample_weight
+    cdef cnp.ndarray live_classes  # where smoothing needs them
     cdef int axis
     cdef ElementType least_compute_type  # whatever the logits' dtype
     # What fit_range() goes by.
@@ -49,19 +50,29 @@ cdef class Objective:
         ignored = check_ignore_index(ignore_index, self.kind == kLabels)
         return set_label_rules(rules, rules.classes, ignored)
 
-    cdef int set_weights(self, Shape logits, class_weight, sample_weight) except -1:
+    cdef int set_weights(
+        self, Shape logits, class_weight, sample_weight, cnp.ndarray live_classes
+    ) except -1:
+        """`live_classes` is None without a mask. A row that has none gets the weight 0."""
         cdef SurveyParameters found
         cdef cnp.npy_intp rows[64]
         cdef Index row_count = 1
         cdef bint needs_total = self.reduction == kMean and self.kind != kLabels
-        if sample_weight is not None:
+        cdef cnp.ndarray weights = None if live_classes is None else find_live_rows(live_classes)
+        if self.parameters.smoothing != 0:
+            self.live_classes = live_classes
+        if sample_weight is not None or weights is not None:
             for d in range(logits.ndim - 1):
                 rows[d] = logits.sizes[d + (d >= logits.axis)]
                 row_count *= rows[d]
-            weights = self.sample_weight = as_real(sample_weight, "sample_weight")
+            if sample_weight is not None:
+                given = as_real(sample_weight, "sample_weight")
+                check_broadcasts(given, "sample_weight", logits.ndim - 1, rows, "the rows' losses")
+                if weights is not None:
+                    given = np.asarray(check_weights(given, "sample_weight") * weights)
+                weights = given
             survey_weights(&found, weights, "sample_weight", row_count if needs_total else 0)
-            check_broadcasts(weights, "sample_weight", logits.ndim - 1, rows, "the rows' losses")
-            self.largest_sample_weight = found.largest
+            self.sample_weight, self.largest_sample_weight = weights, found.largest
             self.parameters.sample_exponent = exponent_above(found.largest)
             if needs_total:
                 self.parameters.divisor = found.total
@@ -110,18 +121,19 @@ cdef class Objective:
         self.target, self.kind = labels, kOneHot
         return 0
 
-    cdef cnp.dtype put(
-        self, CallBuilder* call, cnp.ndarray logits, cnp.ndarray target, cnp.ndarray sample_weight
-    ):
-        """Begins a call on all rows, or on a block of them. Returns the results' dtype."""
-        dtype = result_dtype(logits, None)
-        call.begin(logits, <Axes>1 << self.axis, compute_type_for(logits, dtype))
+    cdef int put(
+        self, CallBuilder* call, cnp.dtype dtype, cnp.ndarray target, cnp.ndarray sample_weight
+    ) except -1:
+        """Completes a call that has its logits, of all rows or a block, for results of `dtype`."""
+        call.axes = <Axes>1 << self.axis
+        call.compute_type = compute_type_for(call.get(kInput), dtype)
         if self.least_compute_type == kFloat64:
             call.compute_type = kFloat64
         call.put(kDistribution if self.kind == kSoft else kLabel, target)
         call.put(kClassWeight, self.class_weight)
         call.put(kRowWeight, sample_weight)
-        return dtype
+        call.put(kLiveClasses, self.live_classes)
+        return 0
 
     cdef inline bint spreads(self) noexcept:
         """Whether a row's target puts shares on more classes than a label."""

@@ -49,7 +49,7 @@ struct BinaryCrossEntropyParameters {
   Unbounded sum;        // the result, unless the call has kLosses
 };
 
-// The values in kInput, which is a single row.
+// The values in kInput, which is a single row. Those that kMask leaves out count as 0.
 struct SurveyParameters {
   bool wants_details;  // least_positive and is_binary
   Index copies;        // how often each value counts in the total; 0 if none is wanted

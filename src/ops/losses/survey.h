@@ -16,12 +16,16 @@ class Findings {
   SC_INLINE Findings()
       : lowest_(0), largest_(0), least_positive_(kInfinity<T>), zeros_(0), fractions_(0) {}
 
-  SC_PASS void look_at(const T* values, Index count, const SurveyParameters& wanted) {
+  SC_PASS void look_at(const T* values, const std::uint8_t* mask, Index count,
+                       const SurveyParameters& wanted) {
     Findings seen = *this;
     const Strip<T, false> strip{0, count};
     const bool wants_details = wanted.wants_details;
+    const auto load = [=](auto at) {
+      return mask ? keep(at.load_flags(mask), at.load(values)) : at.load(values);
+    };
     strip.each_long([&](auto at) {
-      const auto x = at.load(values);
+      const auto x = load(at);
       seen.zeros_ = seen.zeros_ | or_of_parts(x - x);
       seen.lowest_ = min(seen.lowest_, min_of_parts(x));
       seen.largest_ = max(seen.largest_, max_of_parts(x));
@@ -30,8 +34,7 @@ class Findings {
       seen.least_positive_ = min(seen.least_positive_, min_of_parts(positive));
       seen.fractions_ = seen.fractions_ | or_of_parts(x * (V(1) - x));
     });
-    if (wanted.copies)
-      strip.template each<1>([&](auto at) { seen.sum_.add(V(1), at.load(values)); });
+    if (wanted.copies) strip.template each<1>([&](auto at) { seen.sum_.add(V(1), load(at)); });
     *this = seen;
   }
 
@@ -83,7 +86,8 @@ struct Survey {
     rows.reduce(
         tally,
         [&](Tile<T>& tile, Tally& part) {
-          part.look_at(tile.read(kInput).first, tile.length(), wanted);
+          part.look_at(tile.read(kInput).first, tile.template read<std::uint8_t>(kMask).first,
+                       tile.length(), wanted);
         },
         [](Tally& into, const Tally& part) { into.merge(part); });
   }
