@@ -282,10 +282,11 @@ cdef cnp.ndarray count_live_classes(cnp.ndarray mask, Shape logits):
 
 cdef cnp.ndarray find_live_rows(cnp.ndarray counts):
     """Where count_live_classes() is not 0, or None if that is everywhere."""
-    cdef bint has_empty_rows = False
+    cdef const double* values = <double*>counts.data
     for row in range(element_count(counts)):
-        has_empty_rows |= (<double*>counts.data)[row] == 0
-    return np.asarray(counts != 0) if has_empty_rows else None
+        if values[row] < 1:
+            return np.asarray(counts != 0)
+    return None
 
 
 cpdef inline cnp.dtype loss_dtype(cnp.dtype result, requested):

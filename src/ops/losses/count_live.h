@@ -6,7 +6,7 @@
 namespace softmax_c {
 namespace {
 
-// T has to hold the length of a row exactly.
+// T has to hold the number of classes exactly.
 template <class T>
 struct CountLive {
   static constexpr Tiling kTiling = kHeavyRows;

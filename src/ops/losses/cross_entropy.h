@@ -46,7 +46,7 @@ class CrossEntropy {
         exponentials_(parameters.temperature),
         spreads_(call.data[Parameters::kDistribution] || parameters.smoothing != 0),
         shares_(spreads_ ? Shares<T>(call, parameters) : Shares<T>{}),
-        range_(parameters) {}
+        range_(call, parameters, spreads_) {}
 
   void report(const Tally& tally, Parameters& parameters) const {
     parameters.sum = (tally.ordinary.total() + tally.rare.total()) * range_.exact_unit;

@@ -46,16 +46,19 @@ class LossRange {
   Factor<T> unit, coefficient;
   Factor<T> target_scale;  // gives a distribution the scale of a label
 
-  explicit LossRange(const CrossEntropyParameters& parameters) : parameters_(parameters) {
+  // Sets only what the call needs, since a small one would notice the rest.
+  SC_INLINE LossRange(const Call& call, const CrossEntropyParameters& parameters, bool spreads)
+      : parameters_(parameters) {
     const int exponent = parameters.sample_exponent + parameters.labels.class_weights.exponent;
-    const Unbounded divisor = parameters.divisor * Unbounded(parameters.temperature);
     exact_unit = Unbounded(kUnboost<T>, exponent);
+    if (call.data[kRowResult]) unit = Factor<T>(exact_unit);
+    if (spreads) target_scale = Factor<T>(Unbounded(1, parameters.target_exponent));
+    if (!call.data[kOutput]) return;
+    const Unbounded divisor = parameters.divisor * Unbounded(parameters.temperature);
     // If the total weight is 0, so is the gradient.
     exact_coefficient =
         divisor.is_zero() ? divisor : Unbounded(1, exponent + parameters.target_exponent) / divisor;
-    unit = Factor<T>(exact_unit);
     coefficient = Factor<T>(exact_coefficient);
-    target_scale = Factor<T>(Unbounded(1, parameters.target_exponent));
   }
 
   // A loss that is infinite or NaN because of its logits is not rare.

@@ -30,6 +30,10 @@ cdef inline bint distribution_needs_float64(
 
 cdef int fit_range(Objective objective) except -1:
     cdef CrossEntropyParameters* parameters = &objective.parameters
+    if objective.counts_rows_equally() and not objective.spreads():  # the gain is 1 / temperature
+        if parameters.temperature * MOST_FLOAT32_GAIN < 1:
+            objective.least_compute_type = kFloat64
+        return 0
     cdef double largest = objective.largest_class_weight, least = objective.least_class_weight
     cdef double most_mass = 1 if objective.kind == kLabels else max(1, parameters.labels.classes)
     cdef Unbounded weight = Unbounded(largest) * Unbounded(objective.largest_target)
