@@ -10,10 +10,15 @@ from . import _softmax_c_kernel as kernel
 from ._inputs.arrays import Array, Axis, is_dask
 
 
+def _is_lazy(x: object, bias: object) -> bool:
+    return not type(x) is type(bias) is ndarray and (is_dask(x) or is_dask(bias))
+
+
 def softmax(
     x: ArrayLike,
     axis: Axis = -1,
     *,
+    bias: ArrayLike | None = None,
     temperature: float = 1.0,
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
@@ -27,6 +32,8 @@ def softmax(
         The logits.
     axis : int, tuple of int or None
         The axes along which the result sums to 1. None means the whole array.
+    bias : array_like, optional
+        Added to `x`, without an array of the sum. The two broadcast against each other.
     temperature : float
         The logits are divided by it.
     where : array_like of bool, optional
@@ -50,15 +57,16 @@ def softmax(
     >>> sc.softmax([1.0, 1.0, 9.0], where=[True, True, False])
     array([0.5, 0.5, 0. ])
     """
-    if type(x) is not ndarray and is_dask(x):
-        return _dask.softmax(x, axis, temperature, where, dtype, out)
-    return kernel.softmax(x, axis, temperature, where, dtype, out)
+    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
+        return _dask.softmax(x, axis, temperature, where, dtype, out, bias)
+    return kernel.softmax(x, axis, temperature, where, dtype, out, bias)
 
 
 def log_softmax(
     x: ArrayLike,
     axis: Axis = -1,
     *,
+    bias: ArrayLike | None = None,
     temperature: float = 1.0,
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
@@ -68,7 +76,7 @@ def log_softmax(
 
     Parameters
     ----------
-    x, axis, temperature, where, dtype, out
+    x, axis, bias, temperature, where, dtype, out
         As for `softmax`. Entries that `where` leaves out give ``-inf``.
 
     Returns
@@ -82,15 +90,16 @@ def log_softmax(
     >>> print(*(f"{value:.6g}" for value in sc.log_softmax(np.float32([25, 0]))))
     -1.38879e-11 -25
     """
-    if type(x) is not ndarray and is_dask(x):
-        return _dask.log_softmax(x, axis, temperature, where, dtype, out)
-    return kernel.log_softmax(x, axis, temperature, where, dtype, out)
+    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
+        return _dask.log_softmax(x, axis, temperature, where, dtype, out, bias)
+    return kernel.log_softmax(x, axis, temperature, where, dtype, out, bias)
 
 
 def logsumexp(
     x: ArrayLike,
     axis: Axis = -1,
     *,
+    bias: ArrayLike | None = None,
     temperature: float = 1.0,
     keepdims: bool = False,
     where: ArrayLike | None = None,
@@ -100,7 +109,7 @@ def logsumexp(
 
     Parameters
     ----------
-    x, axis, temperature, where, dtype
+    x, axis, bias, temperature, where, dtype
         As for `softmax`. A sum over nothing gives ``-inf``.
     keepdims : bool
         Keep the summed axes with length 1, so that the result broadcasts to `x`.
@@ -116,15 +125,16 @@ def logsumexp(
     >>> sc.logsumexp([[1000.0, 1000.0], [0.0, 1.0]]).round(4).tolist()
     [1000.6931, 1.3133]
     """
-    if type(x) is not ndarray and is_dask(x):
-        return _dask.logsumexp(x, axis, temperature, where, dtype, keepdims)
-    return kernel.logsumexp(x, axis, temperature, where, dtype, keepdims)
+    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
+        return _dask.logsumexp(x, axis, temperature, where, dtype, keepdims, bias)
+    return kernel.logsumexp(x, axis, temperature, where, dtype, keepdims, bias)
 
 
 def softmax_and_logsumexp(
     x: ArrayLike,
     axis: Axis = -1,
     *,
+    bias: ArrayLike | None = None,
     temperature: float = 1.0,
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
@@ -134,7 +144,7 @@ def softmax_and_logsumexp(
 
     Parameters
     ----------
-    x, axis, temperature, where, dtype, out
+    x, axis, bias, temperature, where, dtype, out
         As for `softmax`. `out` receives the probabilities.
 
     Returns
@@ -151,4 +161,6 @@ def softmax_and_logsumexp(
     >>> probs, lse
     (array([[0.5, 0.5]]), array([0.69314718]))
     """
-    return kernel.softmax_and_logsumexp(x, axis, temperature, where, dtype, out)
+    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
+        return _dask.softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias)
+    return kernel.softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias)

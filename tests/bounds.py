@@ -30,8 +30,18 @@ def _is_hard(name, logits, target, axis=-1):
     return np.isin(target, (0, 1)).all() and (name in BINARY or (target.sum(axis) == 1).all())
 
 
-def expect(name, *args, dtype=None, **options):
+@np.errstate(all="ignore")
+def logits_with(x, bias):
+    """NumPy's sum, but half precision is added in float32, and integers do not wrap."""
+    if bias is None:
+        return x
+    dtype = np.promote_types(result_dtype(x + bias), np.float32)
+    return np.asarray(np.asarray(x, dtype) + np.asarray(bias, dtype))
+
+
+def expect(name, x, *rest, dtype=None, bias=None, **options):
     """What each part of the result of this call must be, and how closely, whatever its dtype."""
+    args = logits_with(x, bias), *rest
     plain = (
         options.get("temperature", 1) == 1
         and not options.get("label_smoothing")
@@ -82,8 +92,10 @@ def check(name, *args, out=None, **options):
     """Call a public function, and hold its result's types, shapes and values to the promises."""
     expected = expect(name, *args, **options)  # First: `out` may overlap the arguments.
     result = getattr(sc, name)(*args, **options, **({} if out is None else {"out": out}))
+    with np.errstate(all="ignore"):
+        logits = args[0] if options.get("bias") is None else args[0] + options["bias"]
     for part, wanted in zip(as_tuple(result), expected, strict=True):
-        dtype = result_dtype(args[0], wanted.is_loss, options.get("dtype"))
+        dtype = result_dtype(logits, wanted.is_loss, options.get("dtype"))
         assert part is out or part.dtype == dtype
         assert part is out or type(part) is (np.ndarray if part.ndim else part.dtype.type)
     assert_meets(result, expected, f"{name} with {list(options)}")

@@ -80,7 +80,7 @@ def _normalise(x: ArrayLike, axis: Axis, temperature: float, where: ArrayLike | 
     top_seen = x - gap
     lost = np.where(np.isfinite(gap), (x - (gap + top_seen)) + (top_seen - top), 0)
     steps = np.fmin((-gap / temperature).astype(np.float64), _EXACT_STEPS - 1).astype(np.intp)
-    terms = _EXP_OF_MINUS[steps] * np.exp(((gap + steps * temperature) + lost) / temperature)
+    terms = wide(_EXP_OF_MINUS)[steps] * np.exp(((gap + steps * temperature) + lost) / temperature)
 
     # One winner stays out of the sum, so that log1p sees a tail of any size.
     winners = np.asarray(x == top)

@@ -83,6 +83,8 @@ def every_operation(x, shares, mask, labels, row_weight, weight, wide_weight, ou
     yield sc.log_softmax(x, out=out)
     yield sc.log_softmax(x, where=mask, out=out)
     yield sc.logsumexp(x)
+    yield sc.softmax(x, bias=shares, where=mask, out=out)
+    yield sc.logsumexp(x, bias=weight)
     yield special.logsumexp(x, 1, shares, return_sign=True)
     yield special.logsumexp(x[-1:], 1, mask[-1:] * 1e300)  # by the scalar code
     yield sc.softmax_and_logsumexp(x, where=mask, out=out)
@@ -92,6 +94,9 @@ def every_operation(x, shares, mask, labels, row_weight, weight, wide_weight, ou
     yield sc.log_softmax_backward(shares, x, where=mask, out=out)
     yield sc.sample(x, top_p=0.8, rng=1)
     yield sc.sample(x, top_k=2, rng=1)
+    yield sc.sample(x, size=2, rng=1)
+    yield sc.sample(x, temperature=0)
+    yield sc.sampling_mask(x, top_p=0.8)
     yield sc.top_k(x, min(3, x.shape[1]), where=mask)
     yield sc.entropy(x)
     yield sc.kl_divergence(x, shares, where=mask)
@@ -105,6 +110,7 @@ def every_operation(x, shares, mask, labels, row_weight, weight, wide_weight, ou
     yield sc.sigmoid(x, out=out)
     yield sc.log_sigmoid(x, out=out)
     yield special.expit(x, out=out)
+    yield sc.binary_cross_entropy(x, shares, where=mask)
     yield sc.binary_cross_entropy(x, shares, reduction="none")
     yield sc.binary_cross_entropy_and_grad(x, shares, pos_weight=weight, sample_weight=x, out=out)
 

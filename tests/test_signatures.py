@@ -24,11 +24,12 @@ BINARY = "reduction where pos_weight sample_weight dtype"
 
 # The positional parameters in their order, and the keyword-only options in any order.
 SIGNATURES = {
-    "softmax": ("x, axis=-1", f"{ROW} dtype out"),
-    "log_softmax": ("x, axis=-1", f"{ROW} dtype out"),
-    "logsumexp": ("x, axis=-1", f"{ROW} dtype keepdims"),
-    "softmax_and_logsumexp": ("x, axis=-1", f"{ROW} dtype out"),
-    "sample": ("x, axis=-1", f"{ROW} {FILTERS} rng"),
+    "softmax": ("x, axis=-1", f"{ROW} bias dtype out"),
+    "log_softmax": ("x, axis=-1", f"{ROW} bias dtype out"),
+    "logsumexp": ("x, axis=-1", f"{ROW} bias dtype keepdims"),
+    "softmax_and_logsumexp": ("x, axis=-1", f"{ROW} bias dtype out"),
+    "sample": ("x, axis=-1", f"{ROW} {FILTERS} size rng"),
+    "sampling_mask": ("x, axis=-1", f"{ROW} {FILTERS}"),
     "top_k": ("x, k, axis=-1", f"{ROW} dtype log"),
     "entropy": ("x, axis=-1", f"{ROW} dtype"),
     "kl_divergence": ("x, y, axis=-1", f"{ROW} dtype"),

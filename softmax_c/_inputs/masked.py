@@ -17,6 +17,12 @@ def live_entries(x: Any) -> Array | None:
     return None if mask is np.ma.nomask else np.asarray(~mask)
 
 
+def masked_like(x: Array, live: Array | None) -> Any:
+    """A masked view of `x`, for a result to take its mask from."""
+    mask = np.ma.nomask if live is None else np.broadcast_to(~live, x.shape)
+    return np.ma.MaskedArray(x, mask)  # type: ignore[no-untyped-call, unused-ignore]
+
+
 def plain_out(out: Any) -> Any:
     return out.data if is_masked(out) else out
 

@@ -11,11 +11,11 @@ cdef cppclass CallBuilder:
     PyObject* operands[<int>kSlots]
     Axes axes
     ElementType compute_type
-    bint output_is_cold
+    bint output_is_cold, sum_is_float32
 
     __init__():
         clear_slots(&this.operands[0])
-        this.output_is_cold = False
+        this.output_is_cold = this.sum_is_float32 = False
 
     __dealloc__():
         for slot in range(<int>kSlots):
@@ -98,7 +98,7 @@ cdef cppclass CallBuilder:
             return 0
         lay_out(&call, this.operands, this.axes)
         call.compute_type = this.compute_type
-        call.output_is_cold = this.output_is_cold
+        call.output_is_cold, call.sum_is_float32 = this.output_is_cold, this.sum_is_float32
         if size <= KEEPS_GIL:
             done = launch(isa[0], operation, call, 1)
         else:

@@ -32,10 +32,10 @@ cdef object put_logits(CallBuilder* call, x, where, str name="x", str whose="x")
 
 
 cdef int put_two_arrays(
-    CallBuilder* call, cnp.ndarray x, Slot slot, cnp.ndarray other, str name, where
+    CallBuilder* call, cnp.ndarray x, str name, Slot slot, cnp.ndarray other, str other_name, where
 ) except -1:
     """Puts an input and a second operand that broadcast against each other, and their mask."""
-    logits = broadcast_against(x, "x", other, name)
+    logits = broadcast_against(x, name, other, other_name)
     call.put(kInput, logits)
     call.put(slot, other)
     if where is not None:

@@ -14,7 +14,7 @@ cdef extern from "core/call.h" namespace "softmax_c" nogil:
     Index size_of(ElementType type)
 
     cdef enum Slot:
-        kInput, kMask, kOutput, kRowResult, kSlots
+        kInput, kMask, kOutput, kBias, kRowResult, kSlots
     const int kFirstRowSlot
     void clear_slots[E](E* entries)
 
@@ -29,7 +29,7 @@ cdef extern from "core/call.h" namespace "softmax_c" nogil:
         ElementType compute_type
         Dims rows
         Dims axis
-        bint output_is_cold
+        bint output_is_cold, sum_is_float32
 
 
 cdef extern from "core/operation.h" namespace "softmax_c" nogil:

@@ -41,6 +41,7 @@ enum Slot {
   kInput,
   kMask,  // `where`, always of kBool
   kOutput,
+  kBias,  // added to the input
   kElementSlot0,
   kElementSlot1,
   kElementSlot2,
@@ -59,9 +60,8 @@ constexpr int kFirstRowSlot = kRowResult;
 // bytes with `rep stos`, which takes a twentieth of a small call just to start.
 template <class E>
 inline void clear_slots(E* entries) {
-  static_assert(kSlots % 2 == 0);
   std::memset(entries, 0, kSlots / 2 * sizeof(E));
-  std::memset(entries + kSlots / 2, 0, kSlots / 2 * sizeof(E));
+  std::memset(entries + kSlots / 2, 0, (kSlots + 1) / 2 * sizeof(E));
 }
 
 // A set of dimensions, outermost first, with the stride in bytes of each array along each.
@@ -90,6 +90,8 @@ struct Call {
   // Whether kOutput is probably not in cache: it is memory that was used before, and is not the
   // input. New memory is in cache, since the system clears it when it is first touched.
   bool output_is_cold;
+  // Whether kInput + kBias is a float32, though the call computes in float64.
+  bool sum_is_float32;
 };
 
 }  // namespace softmax_c

@@ -1,8 +1,7 @@
 #include "core/dispatch.h"
 
-#include <cfenv>
-
 #include "core/compiler.h"
+#include "core/rounding.h"
 
 #if defined(SC_X86_64) && !defined(SC_GNU)
 #include <intrin.h>
@@ -61,14 +60,6 @@ bool has_avx512() {
 }
 #endif
 
-// Asking the C library takes several times as long as these two sums, each of which is 1 only if
-// it is not rounded away from 1.
-bool rounds_to_nearest() {
-  static const volatile float kTiny = 0x1p-30f;
-  const float tiny = kTiny;
-  return 1 + tiny == 1 - tiny;
-}
-
 }  // namespace
 
 const InstructionSet* runnable_isa(int rank) {
@@ -84,14 +75,8 @@ const InstructionSet* runnable_isa(int rank) {
 bool launch(const InstructionSet& isa, BoundOperation operation, const Call& call, int threads) {
   const Kernel kernel =
       (call.compute_type == kFloat32 ? isa.float32 : isa.float64)[operation.index];
-  if (rounds_to_nearest()) return kernel(call, operation.parameters, threads);
-  // exp and the compensated sums rely on it. The workers take their mode from this thread.
-  std::fenv_t callers;
-  std::fegetenv(&callers);
-  std::fesetround(FE_TONEAREST);
-  const bool done = kernel(call, operation.parameters, threads);
-  std::fesetenv(&callers);
-  return done;
+  const NearestRounding rounding;  // the workers take their mode from this thread
+  return kernel(call, operation.parameters, threads);
 }
 
 }  // namespace softmax_c

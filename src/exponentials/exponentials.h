@@ -1,10 +1,9 @@
 // The sum of a row's exponentials, which softmax, log_softmax, logsumexp and the loss all rest on.
 #pragma once
 
-#include "exponentials/flat_terms.h"
 #include "exponentials/guess.h"
 #include "exponentials/maximum.h"
-#include "exponentials/sum_terms.h"
+#include "exponentials/pipeline.h"
 
 namespace softmax_c {
 namespace {
@@ -13,7 +12,7 @@ namespace {
 enum OffsetChoice {
   kOffsetOfMax,
   // Any that leaves each probability right. It leaves no room for a weight above 1, and term()
-  // must not be used beside such totals. With kForDividing, a maximum may be that of another row.
+  // must not be used beside such totals.
   kAnyOffset,
 };
 
@@ -21,8 +20,6 @@ template <class T, Purpose kPurpose>
 class Exponentials {
   using V = Vec<T>;
   static constexpr bool kWinnerApart = kPurpose != kForDividing;
-  // In a tile of fewer vectors, a guess costs as much as the pass that it saves.
-  static constexpr Index kVectorsWorthGuessing = 24;
 
  public:
   explicit Exponentials(double temperature) : exp_(temperature) {}
@@ -35,67 +32,53 @@ class Exponentials {
     return exp_.template term<false>(x, exp_.offset_for(max));
   }
 
-  // The totals of a batch's rows. With kKeep, the terms are left in tile.terms() wherever
-  // tile.keeps_terms(). Returns whether the rows are whole and their offset was guessed, which
-  // suggests that few probabilities, if any, are subnormal.
-  template <bool kKeep>
-  bool reduce(Rows<T>& rows, Totals<T>& totals, OffsetChoice choice = kOffsetOfMax) const {
-    bool guessed = false;
+  // The totals of a batch's rows. What the formulas need is left in tile.terms() or, for logits, in
+  // tile.read(kInput). A segment keeps its terms only if tile.keeps_terms().
+  template <class Formulas>
+  SC_INLINE void reduce(Rows<T>& rows, Totals<T>& totals, Pipeline<T, Formulas>& pipeline,
+                        OffsetChoice choice) const {
     rows.reduce(
-        totals,
-        [&](Tile<T>& tile, Totals<T>& part) {
-          if (gather<kKeep>(tile, part, choice) && tile.whole()) guessed = true;
-        },
+        totals, [&](Tile<T>& tile, Totals<T>& part) { reduce(tile, part, pipeline, choice); },
         [&](Totals<T>& into, const Totals<T>& part) { merge(rows, into, part); });
-    return guessed;
+  }
+
+  // The same for an operation that has no pipeline.
+  SC_SHARED void reduce(Rows<T>& rows, Totals<T>& totals,
+                        OffsetChoice choice = kOffsetOfMax) const {
+    Pipeline<T> idle;
+    reduce(rows, totals, idle, choice);
   }
 
   // The same for one tile.
-  template <bool kKeep>
-  SC_INLINE bool gather(Tile<T>& tile, Totals<T>& totals, OffsetChoice choice) const {
-    const bool is_large = tile.strips() * tile.strip_length() >= kVectorsWorthGuessing * kLanes<T>;
-    if (is_large && doubts_.load(std::memory_order_relaxed) < kMostDoubts) {
-      const bool guessed = tile.keeps_terms() ? sum_with_guess<kKeep>(tile, totals, choice)
-                                              : sum_with_guess<false>(tile, totals, choice);
-      if (guessed) return true;
-    }
-    find_max(tile, totals.max);
-    sum<kKeep>(tile, totals);
-    return false;
+  template <class Formulas>
+  SC_INLINE void reduce(Tile<T>& tile, Totals<T>& totals, Pipeline<T, Formulas>& pipeline,
+                        OffsetChoice choice) const {
+    const bool is_lone = !tile.plan().pipelined && tile.rows() == 1 && tile.length() > kLongRow;
+    if (is_lone && sum_with_guess(tile, totals, pipeline.formulas, choice)) return;
+    take_maxima(tile, totals, pipeline);
+    sum(tile, totals, pipeline);
   }
 
-  // The same for a tile whose maxima are in `totals` already.
-  template <bool kKeep>
-  SC_SHARED void sum(Tile<T>& tile, Totals<T>& totals) const {
-    if constexpr (kKeep) {
-      if (!tile.keeps_terms()) return sum<false>(tile, totals);
-    }
-    ExponentOffsets<T> offsets;
-    const Exp<T> exp = exp_;
-    V magnitudes(0);  // negated
+  // The two steps of that, for an operation that reads the logits in between.
+  template <class Formulas>
+  SC_INLINE void take_maxima(Tile<T>& tile, Totals<T>& totals,
+                             const Pipeline<T, Formulas>& pipeline) const {
+    if (!pipeline.has_maxima) return find_max(tile, totals.max);
     for (RowGroup<1> group{0}, end{tile.rows()}; group.first < end.first;
          group.first += kLanes<T>) {
-      const V max = totals.max.get(group);
-      offsets.set(group, exp.template offset_for<true>(max));
-      magnitudes = min(minus_abs(max), magnitudes);
+      totals.max.set(group, pipeline.maxima.get(group));
     }
-    if (!exp.is_unshifted(magnitudes) || any(magnitudes != magnitudes))
-      shift(tile, totals.max, offsets);
-    const Strips<T> input = tile.read(kInput);
-    const FlatTerms<T> flat(tile, input, kKeep);
-    // With AVX-512, copying the offsets to each entry costs more than a flat pass saves.
-    if (!kHasWidestVectors && flat.applies() && !offsets.are_shifted) {
-      flat.evaluate(exp_, offsets);
-      flat.template add_up<kWinnerApart>(totals);
-    } else {
-      // Without kKeep, the loop finds the maxima again. That costs too little to be worth compiling
-      // a second version of it.
-      PerRow<T> unused;
-      sum_terms<kKeep, kWinnerApart, !kKeep>(tile, exp_, input, {}, offsets, totals, unused);
-    }
+  }
+
+  template <class Formulas>
+  SC_SHARED void sum(Tile<T>& tile, Totals<T>& totals, Pipeline<T, Formulas>& pipeline) const {
+    ExponentOffsets<T> offsets;
+    offsets.find(exp_, totals.max, tile.rows());
+    Loop<T, kWinnerApart, Formulas> loop(tile, exp_, offsets, pipeline.formulas);
+    tile.plan().pipelined ? pipeline.run(loop, tile, totals) : loop.run_alone(tile, totals);
     if constexpr (kPurpose == kForLogsumexp) complete_winners(tile, offsets, totals);
-    if (kKeep && !tile.whole()) {
-      const V k = exp.offset_that_puts(totals.max.get(RowGroup<1>{0}), kTop<T>);
+    if (Formulas::kKept == kTerms && !tile.whole() && tile.keeps_terms()) {
+      const V k = exp_.offset_that_puts(totals.max.get(RowGroup<1>{0}), kTop<T>);
       tile.kept_offset() =
           offsets.are_shifted ? std::numeric_limits<T>::quiet_NaN() : first_lane(k);
     }
@@ -127,74 +110,34 @@ class Exponentials {
 
  private:
   // Returns false if there was no guess, or it missed.
-  template <bool kKeep>
-  SC_SHARED bool sum_with_guess(Tile<T>& tile, Totals<T>& totals, OffsetChoice choice) const {
-    // Other operations go on to read the input, which has to be masked for them.
-    if (tile.has(kMask) && (!kKeep || kWinnerApart)) return false;
-    const Strips<T> input = tile.read(kInput);
-    const bool overwrites_input = tile.terms_in_output() && input.first == tile.terms().first;
-    if ((kKeep && (choice == kOffsetOfMax || overwrites_input)) ||
-        tile.strip_length() < 2 * kLanes<T>)
-      return false;
-    const Guess<T> guess(tile, exp_, input, !kWinnerApart);
-    const int doubts = doubts_.load(std::memory_order_relaxed);
-    if (!guess.is_likely()) {
-      doubts_.store(doubts + 1, std::memory_order_relaxed);
-      return false;
-    }
-    if (doubts > 0) doubts_.store(0, std::memory_order_relaxed);
+  template <class Formulas>
+  SC_SHARED bool sum_with_guess(Tile<T>& tile, Totals<T>& totals, const Formulas& formulas,
+                                OffsetChoice choice) const {
+    if (tile.edits_input() || has_missed_.load(std::memory_order_relaxed)) return false;
+    const T* const logits = tile.read(kInput).first;
+    const bool keeps = Formulas::kKept == kTerms && tile.keeps_terms();
+    const bool overwrites_input = tile.terms_in_output() && tile.terms().first == logits;
+    if (keeps && (choice == kOffsetOfMax || overwrites_input)) return false;
+    const Guess<T> guess(logits, tile.length(), exp_);
+    if (!guess.is_likely()) return false;
+
+    const RowGroup<1> row{0};
     ExponentOffsets<T> offsets;
-    const FlatTerms<T> flat(tile, input, kKeep);
-    const bool is_flat = flat.applies() && !tile.has(kMask);
-    if (!is_flat || kPurpose == kForLogsumexp) guess.set(tile, exp_, offsets);
-    if (is_flat) {
-      sum_flat<kKeep>(tile, flat, guess.offset(exp_), totals);
-    } else {
-      sum_terms<kKeep, kWinnerApart, true>(
-          tile, exp_, input, tile.template read<std::uint8_t>(kMask), offsets, totals, totals.max);
-    }
-    if (!guess.held(tile, totals, kWinnerApart)) {
-      doubts_.store(kMostDoubts, std::memory_order_relaxed);
-      if constexpr (kKeep) tile.discard_staged_input();
+    offsets.set(row, exp_.offset_at(V(guess.k())));
+    Loop<T, kWinnerApart, Formulas>(tile, exp_, offsets, formulas).run_guessing(tile, totals);
+    if (!guess.held(totals)) {
+      has_missed_.store(true, std::memory_order_relaxed);
+      tile.discard_staged_logits();
       return false;
     }
     if constexpr (kPurpose == kForLogsumexp) complete_winners(tile, offsets, totals);
-    if (kKeep && !tile.whole()) tile.kept_offset() = guess.k();
+    if (keeps && !tile.whole()) tile.kept_offset() = guess.k();
     if (choice == kOffsetOfMax || !tile.whole()) {
-      each_group<T, 1>(tile.rows(), [&](RowGroup<1> group) {
-        const V power = guess.correction(exp_, totals.max.get(group));
-        totals.sum.set(group, scaled(totals.sum.get(group), power));
-        if (kWinnerApart) totals.winner.set(group, scaled(totals.winner.get(group), power));
-      });
+      const V power = guess.correction(exp_, totals.max.get(row));
+      totals.sum.set(row, scaled(totals.sum.get(row), power));
+      if (kWinnerApart) totals.winner.set(row, scaled(totals.winner.get(row), power));
     }
     return true;
-  }
-
-  template <bool kKeep>
-  SC_INLINE void sum_flat(Tile<T>& tile, const FlatTerms<T>& flat, const ExponentOffset<T>& offset,
-                          Totals<T>& totals) const {
-    if constexpr (kKeep && !kWinnerApart) {
-      // Probabilities need no row's own maximum, so that of the tile stands in for them all.
-      const V highest(flat.template evaluate<true>(exp_, offset));
-      each_group<T, 1>(tile.rows(), [&](RowGroup<1> group) { totals.max.set(group, highest); });
-    } else {
-      find_max(tile, totals.max);
-      flat.template evaluate<false>(exp_, offset);
-    }
-    flat.template add_up<kWinnerApart>(totals);
-  }
-
-  SC_SHARED void shift(const Tile<T>& tile, const PerRow<T>& maxima,
-                       ExponentOffsets<T>& offsets) const {
-    offsets.are_shifted = true;
-    each_group<T, 1>(tile.rows(), [&](RowGroup<1> group) {
-      const V max = maxima.get(group);
-      const ExponentOffset<T> offset = exp_.offset_for(max);
-      offsets.set(group, offset);
-      offsets.shift.set(group, offset.shift);
-      offsets.max.set(group, max);
-      offsets.shifted_max.set(group, exp_.shifted_max(max));
-    });
   }
 
   // Sets what the rounding of each winner lost.
@@ -207,11 +150,8 @@ class Exponentials {
   }
 
   Exp<T> exp_;
-  // How many consecutive tiles had values too widely spread for a guess. After a few, or after a
-  // single miss, the call makes no further guess. Threads may overwrite each other's counts, which
-  // changes no result.
-  static constexpr int kMostDoubts = 3;
-  mutable std::atomic<int> doubts_{0};
+  // After a miss, the call makes no further guess. That changes no result.
+  mutable std::atomic<bool> has_missed_{false};
 };
 
 }  // namespace

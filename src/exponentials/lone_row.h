@@ -4,7 +4,7 @@
 // bits.
 #pragma once
 
-#include "exponentials/lane_totals.h"
+#include "exponentials/term_sums.h"
 #include "tiling/rows.h"
 
 namespace softmax_c {
@@ -14,6 +14,7 @@ template <class T, Purpose kPurpose>
 class LoneRow {
   static constexpr bool kWinnerApart = kPurpose != kForDividing;
   using V = Vec<T>;
+  using Sum = ShortSum<T, kWinnerApart>;
   static constexpr int W = kLanes<T>;
   static constexpr Index kLongest = 4096 / sizeof(T);  // beyond it, a plan's cost hardly counts
 
@@ -38,7 +39,7 @@ class LoneRow {
       exp.template term<true>(load(at), offset).store(terms_ + at.index);
       end = at.index + W;
     });
-    row_.length <= longest_short_row(W) ? add_across(end) : add_along(end);
+    row_.length <= longest_short_row(sizeof(T)) ? add_across(end) : add_along(end);
     if constexpr (kPurpose == kForLogsumexp) {
       summary.winner.lo = exp.precise_winner_lo(summary.max, offset.rounder);
     }
@@ -58,23 +59,23 @@ class LoneRow {
   SC_INLINE void add_across(Index end) {
     for (int i = 0; i < kSumGroup; i += W)
       V(0).store(terms_ + end + i);  // completes the last group
-    TwoPart<T> sum = exactly(V(0));
-    V winner(terms_[0]);
-    for (Index i = kWinnerApart; i < row_.length; i += kSumGroup) {
+    Sum sum = Sum::of_nothing();
+    for (Index i = 0; i < row_.length; i += kSumGroup) {
       Vec<T, kSumGroup> group;
       SC_UNROLL(k, kSumGroup, group.part[k] = Simd<T>::splat(terms_[i + k]));
-      if constexpr (kWinnerApart) group = all_but_largest(winner, group);
-      add_exactly(sum, pair_sums(group), i == kWinnerApart);
+      sum.add(group);
     }
-    summary.sum = normalized(sum);
-    summary.winner = exactly(winner);
+    summary.sum = normalized(sum.of_lanes().sum);
+    if constexpr (kWinnerApart) summary.winner = exactly(sum.winner);
   }
 
   SC_INLINE void add_along(Index end) {
-    const auto lanes = add_strip<kWinnerApart>(Strip<T, true>{0, end}, terms_);
-    const auto row = fold_lanes<W / 2>(&lanes, 1, Plus());
+    Sum lanes = Sum::of_nothing();
+    Strip<T, true>{0, end}.template each<kSumGroup>([&](auto at) { lanes.add(at.load(terms_)); });
+    lanes = lanes.to_fold();
+    const Sum row = fold_lanes<W / 2>(&lanes, 1, Plus());
     summary.sum = normalized(TwoPart<T>{V(first_lane(row.sum.hi)), V(first_lane(row.sum.lo))});
-    summary.winner = exactly(V(first_lane(row.winner)));
+    if constexpr (kWinnerApart) summary.winner = exactly(V(first_lane(row.winner)));
   }
 
   Strip<T, false> row_;

@@ -16,6 +16,25 @@ struct ExponentOffsets {
   bool are_shifted = false;
   PerRow<T> shift, max, shifted_max;
 
+  // For `count` rows with these maxima.
+  SC_SHARED void find(const Exp<T>& given_exp, const PerRow<T>& maxima, int count) {
+    const Exp<T> exp = given_exp;
+    Vec<T> magnitudes(0);  // negated
+    for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {
+      set(group, exp.template offset_for<true>(maxima.get(group)));
+      magnitudes = min(minus_abs(maxima.get(group)), magnitudes);
+    }
+    are_shifted = !exp.is_unshifted(magnitudes) || any(magnitudes != magnitudes);
+    for (RowGroup<1> group{0}; are_shifted && group.first < count; group.first += kLanes<T>) {
+      const Vec<T> highest = maxima.get(group);
+      const ExponentOffset<T> offset = exp.offset_for(highest);
+      set(group, offset);
+      shift.set(group, offset.shift);
+      max.set(group, highest);
+      shifted_max.set(group, exp.shifted_max(highest));
+    }
+  }
+
   template <int N>
   SC_INLINE void set(RowGroup<N> group, const ExponentOffset<T, N>& offset) {
     rounder.set(group, offset.rounder);

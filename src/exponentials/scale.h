@@ -55,6 +55,7 @@ SC_INLINE Scale<T, N> weighted_scale(const TwoPart<T, N>& total, const Vec<T, N>
 
 template <class T>
 struct Scales {
+  static constexpr Kept kKept = kTerms;
   TwoPartPerRow<T> factor;
   PerRow<T> least;
 

@@ -8,6 +8,15 @@
 namespace softmax_c {
 namespace {
 
+// What a row's sum is for.
+enum Purpose {
+  kForDividing,
+  // The sum then leaves out the winner's term, which would swamp the others.
+  kForLogarithm,
+  // The same with a winner of two parts, since adding the maximum may cancel half of the logarithm.
+  kForLogsumexp,
+};
+
 // A row's terms are exp(x / temperature) 2^-k, with the exponent offset k of its maximum. The
 // winner is the term of one entry that equals the maximum.
 template <class T>
@@ -15,6 +24,20 @@ struct Totals {
   PerRow<T> max;
   TwoPartPerRow<T> sum;
   TwoPartPerRow<T> winner;  // only where the sum leaves it out
+};
+
+// What an operation's output is a formula of.
+enum Kept { kNothing, kTerms, kLogits };
+
+// The formulas of an operation without such an output. In the others, of(Strip) returns
+// a function from what was kept to the output.
+struct NoOutput {
+  static constexpr Kept kKept = kNothing;
+
+  template <class Strip>
+  SC_INLINE NoOutput of(const Strip&) const {
+    return {};
+  }
 };
 
 // A group of rows once their totals are complete.
@@ -70,6 +93,18 @@ class LogScale {
 
  private:
   V minus_half_max_, log_confidence_, per_half_;
+};
+
+template <class T>
+struct LogScales {
+  static constexpr Kept kKept = kLogits;
+  PerRow<T> max, log_confidence;
+  Vec<T> inverse_temperature;
+
+  template <class Strip>
+  SC_INLINE LogScale<T> of(const Strip& strip) const {
+    return {strip.of(max), strip.of(log_confidence), inverse_temperature};
+  }
 };
 
 }  // namespace

@@ -56,6 +56,13 @@ SC_INLINE TwoPart<T, N> exactly(const Vec<T, N>& a) {
   return {a, Vec<T, N>(0)};
 }
 
+// A double in two parts of T, in every lane.
+template <class T>
+SC_INLINE TwoPart<T> in_two_parts(double value) {
+  const T hi = static_cast<T>(value);
+  return {Vec<T>(hi), Vec<T>(static_cast<T>(value - hi))};
+}
+
 // The nearest T. An infinite hi leaves NaN in lo, which is then ignored.
 template <class T, int N>
 SC_INLINE Vec<T, N> rounded(const TwoPart<T, N>& a) {

@@ -115,6 +115,8 @@ struct Simd<double> {
     return _mm256_castsi256_pd(_mm256_srli_epi64(_mm256_castpd_si256(a), 52));
   }
 
+  static SC_INLINE Reg nearest_float(Reg a) { return _mm256_cvtps_pd(_mm256_cvtpd_ps(a)); }
+
   // The permutation moves 32-bit words, so the upper and lower words of the entries go apart.
   static constexpr int kTableSize = 8;
   static SC_INLINE Reg lookup(const double* table, Reg index) {

@@ -96,6 +96,8 @@ struct Simd<double> {
     return _mm512_castsi512_pd(_mm512_srli_epi64(_mm512_castpd_si512(a), 52));
   }
 
+  static SC_INLINE Reg nearest_float(Reg a) { return _mm512_cvtps_pd(_mm512_cvtpd_ps(a)); }
+
   static constexpr int kTableSize = 16;
   static SC_INLINE Reg rough_lookup(const double* table, Reg index) { return lookup(table, index); }
   static SC_INLINE Reg lookup(const double* table, Reg index) {

@@ -80,6 +80,7 @@ struct Simd<double> {
   static SC_INLINE Reg sub_bits(Reg a, Reg b) { return real(vsubq_u64(bits(a), bits(b))); }
   static SC_INLINE Reg to_exponent(Reg a) { return real(vshlq_n_u64(bits(a), 52)); }
   static SC_INLINE Reg from_exponent(Reg a) { return real(vshrq_n_u64(bits(a), 52)); }
+  static SC_INLINE Reg nearest_float(Reg a) { return vcvt_f64_f32(vcvt_f32_f64(a)); }
 
   static constexpr int kTableSize = 16;
   static SC_INLINE Reg lookup(const double* table, Reg index) {

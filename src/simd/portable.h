@@ -138,6 +138,14 @@ struct Simd {
   static SC_INLINE Reg to_exponent(Reg a) { return bit_cast<Reg>(bits(a) << kFractionDigits); }
   static SC_INLINE Reg from_exponent(Reg a) { return bit_cast<Reg>(bits(a) >> kFractionDigits); }
 
+  // For double alone. The volatile is there because GCC 12's vectoriser drops the round trip.
+  static SC_INLINE Reg nearest_float(Reg a) {
+    return generate([=](int i) {
+      const volatile float nearest = static_cast<float>(lane(a, i));
+      return nearest;
+    });
+  }
+
   // The entry that the lowest bits of `index` choose. A rough one has at least 20 right digits.
   static constexpr int kTableSize = 16;
   static SC_INLINE Reg lookup(const T* table, Reg index) {

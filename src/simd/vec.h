@@ -70,6 +70,7 @@ struct Mask {
   }
 SC_UNARY(to_exponent)
 SC_UNARY(from_exponent)
+SC_UNARY(nearest_float)
 SC_BINARY(Vec, operator+, Vec, add)
 SC_BINARY(Vec, operator-, Vec, sub)
 SC_BINARY(Vec, operator*, Vec, mul)

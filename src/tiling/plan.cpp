@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace softmax_c {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 // lanes get a larger tile, from the second-level cache. Strided rows do not, and enough tiles must
 // remain for threads to share.
 constexpr Index kLargeTileBytes = 64 * 1024, kMinLargeTiles = 8;
+constexpr Index kPipelinedTileBytes = 32 * 1024;  // since three are in flight
 // A row longer than this is cut into segments, which threads can share. An operation that keeps its
 // terms leaves a row whole while they fit the second-level cache.
 constexpr Index kWholeRowLength = 128 * 1024, kKeptRowBytes = 1024 * 1024;
@@ -20,10 +22,8 @@ constexpr Index kSegmentBytes = 64 * 1024;
 constexpr Index kWholeColumnLength = 2048;
 constexpr Index kColumnSegmentLength = 128;
 // Across a strided axis, shorter runs than this waste most of what the memory delivers.
-// But a tile of such runs must leave room in the second-level cache.
+// But a tile of such runs must leave room in the second-level cache. Both double for main memory.
 constexpr Index kMinRunBytes = 512, kColumnTileBytes = 256 * 1024;
-// Up to this size, a tile of short rows keeps its terms in scratch memory: see Tile::terms.
-constexpr Index kTermsBytes = 32 * 1024;
 // An input this large probably comes from main memory. More lines can be on their way from there to
 // the second-level cache than to the first. Across a strided axis the first is faster all the same.
 constexpr Index kFarBytes = 8 * 1024 * 1024;
@@ -35,21 +35,14 @@ constexpr Index kStreamedBytes = 32 * 1024 * 1024, kStreamedRowBytes = 16 * 1024
 // threads' loads.
 constexpr Index kMinChunkBytes = 16 * 1024;
 constexpr Index kMaxChunks = 256;
+// A pipeline fills and drains once in each task, so it gets only as many as that balance needs.
+constexpr int kTasksPerThread = 4;
 // This much input makes it worthwhile to hand work to a thread that is already awake.
 constexpr Index kBytesPerThread = 64 * 1024;
 // With less input than this, a call is over before a sleeping thread has joined it.
 constexpr Index kBytesToWake = 2 * 1024 * 1024;
 
 Index round_up(Index a, Index power_of_two) { return (a + power_of_two - 1) & -power_of_two; }
-
-// A strip of up to this many vectors is short: see exponentials/flat_terms.h. A flat pass has to
-// store its terms and find the maxima separately. So it pays off on longer strips if the terms are
-// to be kept anyway, or if no row needs its own maximum. With AVX-512's 32 registers the single
-// loop starts quickly, and takes over much sooner.
-Index longest_short_strip(Tiling tiling, bool across, Index vector_bytes) {
-  if (!are_widest(vector_bytes)) return tiling >= kKeptRows ? kVectorsWorthAligning - 1 : 14;
-  return tiling != kDividedRows ? 3 : across ? 10 : 7;
-}
 
 // Whether neighbouring rows lie closer together than the elements of one row.
 bool interleaved(const Call& call, int dim) {
@@ -59,6 +52,10 @@ bool interleaved(const Call& call, int dim) {
 
 bool is_contiguous(const Call& call, int slot) {
   return call.axis.innermost_stride(slot) == size_of(call.type[slot]);
+}
+
+bool needs_conversion(const Call& call, int slot) {
+  return slot != kMask && call.type[slot] != call.compute_type;
 }
 
 // The innermost dimension that fills a good part of a vector, or else the longest.
@@ -77,11 +74,14 @@ Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Ne
            int max_threads) {
   length = call.axis.total();
   Tiling tiling = needs.tiling;
-  if (tiling == kKeptRows && !call.data[kOutput]) tiling = kHeavyRows;
+  if (tiling == kKeptRows && !call.data[kOutput]) tiling = kPipelinedRows;
+  is_far = call.rows.total() * length * item_size >= kFarBytes;
   choose_layout(call, lanes, needs);
   size_tiles(call, item_size, lanes, tiling);
-  divide_work(call, item_size, max_threads);
-  place_staging(call, item_size, lanes, can_stream, tiling);
+  find_direct_arrays(call, item_size);
+  divide_work(call, item_size, tiling, max_threads);
+  choose_output_route(call, item_size, lanes, can_stream, tiling);
+  place_scratch(call, item_size, lanes);
 }
 
 // For contiguous rows the layout follows from their length alone, so that a row's bits do not
@@ -94,8 +94,6 @@ void Plan::choose_layout(const Call& call, int lanes, const Needs& needs) {
 }
 
 void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling) {
-  const Index short_strip = longest_short_strip(tiling, across, lanes * item_size);
-  short_strips = tiling >= kHeavyRows && length <= short_strip * (across ? 1 : lanes);
   if (across) {
     segment_length = length;
     if (length > kWholeColumnLength) {
@@ -118,18 +116,17 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   // Light rows have a second input, which has to stay in the first-level cache as well.
   Index tile_bytes = tiling == kLightRows && !across ? kTileBytes / 2 : kTileBytes;
   if (!across && tiling >= kHeavyRows && is_contiguous(call, kInput)) {
-    const Index wanted = short_strips && call.data[kOutput] ? kTermsBytes : kLargeTileBytes;
+    const Index wanted = tiling >= kPipelinedRows ? kPipelinedTileBytes : kLargeTileBytes;
     const Index share = call.rows.total() * row_bytes / kMinLargeTiles;
-    tile_bytes = std::max(tile_bytes, std::min(wanted, share));
+    tile_bytes = std::min(wanted, std::max(tile_bytes, share));
   }
   Index rows = std::max<Index>(1, tile_bytes / row_bytes);
   if (interleaved(call, line_dim)) {
     // These rows are too few to fill a vector. But they share cache lines, so they share a tile.
     if (!across) rows = std::max<Index>(rows, lanes / 4);
-    const Index run_rows = std::min(kMinRunBytes / item_size, kColumnTileBytes / row_bytes);
+    const Index run_rows =
+        std::min(kMinRunBytes / item_size, kColumnTileBytes / row_bytes) * (is_far ? 2 : 1);
     if (across) rows = std::max(rows, segments > 1 ? kMaxBatchRows : run_rows);
-    // A flat pass prefetches columns only if the strips are a multiple of four: see Tile::runs.
-    if (across && rows > 4 * lanes) rows &= -4 * lanes;
   }
   if (across || rows >= lanes) rows = std::max<Index>(lanes, rows & -lanes);
   rows = std::min<Index>(rows, tiling == kSearchedRows && segments > 1 ? 1 : kMaxBatchRows);
@@ -143,7 +140,7 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   for (int d = 0; d < call.rows.count; ++d) batches *= divide_up(call.rows.size[d], extent(d));
 }
 
-void Plan::divide_work(const Call& call, int item_size, int max_threads) {
+void Plan::divide_work(const Call& call, int item_size, Tiling tiling, int max_threads) {
   const Index batch_bytes = lines * line_rows * length * item_size;
   const Index bytes = call.rows.total() * length * item_size;
   batches_per_chunk =
@@ -154,56 +151,86 @@ void Plan::divide_work(const Call& call, int item_size, int max_threads) {
   threads_split_rows = spans > chunks && chunks < 4 * threads;
   threads = std::min(threads, threads_split_rows ? spans : chunks);
   brief = bytes < kBytesToWake;
+
+  pipelined = tiling >= kPipelinedRows && gains_from_overlap(call);
+  chunks_per_task = 1;
+  if (pipelined) {
+    chunks_per_task =
+        threads == 1 ? chunks : static_cast<int>(divide_up(chunks, kTasksPerThread * threads));
+  }
+  tasks = static_cast<int>(divide_up(chunks, chunks_per_task));
 }
 
-void Plan::place_staging(const Call& call, int item_size, int lanes, bool can_stream,
-                         Tiling tiling) {
-  pitch = across ? segment_length * lanes : short_strips ? length : round_up(segment_length, lanes);
-  // Strips that lie a multiple of this apart would compete for the same sets of the cache.
-  if (across && !short_strips && pitch * item_size % 1024 == 0) pitch += kCacheLine / item_size;
-  const Index elements = (across ? lines * line_pitch / lanes : line_rows) * pitch;
-  const Index tile_bytes = round_up(elements * item_size, kCacheLine);
+bool Plan::gains_from_overlap(const Call& call) const {
+  // A staged tile is in the first-level cache already.
+  if (segments > 1 || !(direct[kInput] || has_direct_columns[kInput])) return false;
+  if (across || length <= kLongRow) return batches >= 2 * threads;
+  // On its own, a long row guesses its offset. That leaves only its output to overlap.
+  return call.data[kOutput] && batches >= (is_far ? 2 : 8) * threads;
+}
+
+void Plan::find_direct_arrays(const Call& call, int item_size) {
   const Dims& axis = call.axis;
-  scratch_bytes = tile_bytes;
-  bool converts = false;
-  for (int slot = 0; slot < kSlots; ++slot) {
-    direct[slot] = false;
+  for (int slot = 0; slot < kFirstRowSlot; ++slot) {
+    direct[slot] = has_direct_columns[slot] = false;
     if (!call.data[slot]) continue;
-    flat[slot] = true;
+    evenly_spaced[slot] = true;
     for (int d = 1; d < axis.count; ++d) {
-      flat[slot] &= axis.stride[d - 1][slot] == axis.stride[d][slot] * axis.size[d];
+      evenly_spaced[slot] &= axis.stride[d - 1][slot] == axis.stride[d][slot] * axis.size[d];
     }
-    const bool same_type = slot == kMask || call.type[slot] == call.compute_type;
-    converts |= !same_type && slot < kFirstRowSlot;
-    direct[slot] = !across && flat[slot] && same_type && is_contiguous(call, slot);
-    if (slot == kInput || slot == kOutput) {
-      staging[slot] = 0;  // shared: every pass reads an element before it writes it
-    } else if (!direct[slot] && slot < kFirstRowSlot) {
-      staging[slot] = scratch_bytes;
-      scratch_bytes += slot == kMask ? round_up(elements, kCacheLine) : tile_bytes;
-    }
+    if (!evenly_spaced[slot] || needs_conversion(call, slot)) continue;
+    direct[slot] = !across && is_contiguous(call, slot);
+    has_direct_columns[slot] =
+        across && lines == 1 && call.rows.stride[line_dim][slot] == item_size;
   }
-  spare = scratch_bytes;
-  if (short_strips || (across && converts)) scratch_bytes += tile_bytes;
-  // With the widest vectors, evaluating exp again takes less time than rereading the output.
-  const bool keeps_segments = segments > 1 && tiling >= kKeptRows &&
-                              !are_widest(lanes * item_size) && line_rows == 1 && direct[kInput] &&
-                              direct[kOutput] && call.data[kInput] != call.data[kOutput] &&
-                              !call.data[kMask];
-  const Index bytes = call.rows.total() * length * item_size;
+}
+
+// Where the terms wait, and how the output is written.
+void Plan::choose_output_route(const Call& call, int item_size, int lanes, bool can_stream,
+                               Tiling tiling) {
+  // With the widest vectors, evaluating exp again takes less time than rereading main memory.
+  const bool keeps_segments =
+      segments > 1 && tiling == kKeptRows && !(is_far && are_widest(lanes * item_size)) &&
+      line_rows == 1 && direct[kInput] && direct[kOutput] &&
+      call.data[kInput] != call.data[kOutput] && !call.data[kMask] && !call.data[kBias];
   streams = can_stream && tiling != kElementwise && !keeps_segments && call.output_is_cold &&
             direct[kOutput] && segment_length * item_size >= kStreamedRowBytes &&
-            bytes >= kStreamedBytes;
-  const bool is_far = bytes >= kFarBytes && can_outrun_memory(lanes);
-  prefetch_level = is_far && !interleaved(call, line_dim) ? kSecondLevel : kFirstLevel;
-  // Up to this length, some operation takes a flat pass, which is fastest in scratch memory.
-  const Index longest_flat = longest_short_strip(kDividedRows, false, lanes * item_size) * lanes;
-  terms_in_output = direct[kOutput] && !streams && (segments == 1 || keeps_segments) &&
-                    (tile_bytes > kTermsBytes || length > longest_flat);
-  span_totals = scratch_bytes;
-  if (segments > 1) scratch_bytes += spans * kMaxTotalsBytes;
-  kept_offsets = scratch_bytes;
-  if (keeps_segments) scratch_bytes += round_up(segments * item_size, kCacheLine);
+            call.rows.total() * length * item_size >= kStreamedBytes;
+  terms_in_output = direct[kOutput] && !streams && !pipelined && length > kLongRow &&
+                    (segments == 1 || keeps_segments);
+  const bool outruns = is_far && can_outrun_memory(lanes) && !interleaved(call, line_dim);
+  prefetch_level = outruns ? kSecondLevel : kFirstLevel;
+}
+
+void Plan::place_scratch(const Call& call, int item_size, int lanes) {
+  pitch = across ? segment_length * lanes : round_up(segment_length, lanes);
+  // Strips that lie a multiple of this apart would compete for the same sets of the cache.
+  if (across && pitch * item_size % 1024 == 0) pitch += kCacheLine / item_size;
+  const Index elements = (across ? lines * line_pitch / lanes : line_rows) * pitch;
+  const Index tile_bytes = elements * item_size;
+  scratch_bytes = 0;
+  const auto claim = [this](Index bytes) {
+    return std::exchange(scratch_bytes, scratch_bytes + round_up(bytes, kCacheLine));
+  };
+
+  // The input and the output share theirs: every pass reads an element before it writes it.
+  staging[kInput] = staging[kOutput] = logits = terms = claim(tile_bytes);
+  if (pipelined && (!direct[kInput] || (call.data[kOutput] && !direct[kOutput]))) {
+    logits = claim(tile_bytes);
+    terms = claim(tile_bytes);
+  } else if (pipelined && (call.data[kMask] || call.data[kBias])) {
+    terms = claim(tile_bytes);
+  }
+  bool converts = false;
+  for (int slot = 0; slot < kFirstRowSlot; ++slot) {
+    if (!call.data[slot]) continue;
+    converts |= needs_conversion(call, slot);
+    if (direct[slot] || slot == kInput || slot == kOutput) continue;
+    staging[slot] = claim(slot == kMask ? elements : tile_bytes);
+  }
+  if (across && converts) converted = claim(tile_bytes);
+  if (segments > 1) span_totals = claim(spans * kMaxTotalsBytes);
+  if (segments > 1 && terms_in_output) kept_offsets = claim(segments * item_size);
 }
 
 // Threads that share a batch also share its workspace, which then follows all their scratch memory.

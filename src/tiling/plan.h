@@ -1,11 +1,12 @@
-// How a call is cut up. Only `threads` and `threads_split_rows` depend on the thread count, and
-// neither changes the order of any arithmetic. docs/internals.md has the figure.
+// How a call is cut up. The thread count decides who takes which part, and where values wait, but
+// never the order of any arithmetic. docs/internals.md has the figure.
 //
 //   line     neighbouring rows along one dimension
 //   batch    up to kMaxBatchRows rows: one line, or several that are short
 //   segment  a stretch of the axis; most rows are a single one
 //   tile     one segment of one batch: what a pass works on while it is in cache
-//   chunk    consecutive batches, one task for the pool
+//   chunk    consecutive batches, whose scalar results are added up together
+//   task     consecutive chunks, which one thread takes
 //   span     consecutive segments, one task for the pool when threads share a batch
 #pragma once
 
@@ -35,11 +36,15 @@ constexpr bool are_widest(Index vector_bytes) { return vector_bytes == 64; }
 // into the second-level cache.
 constexpr bool can_outrun_memory(int lanes) { return lanes >= 8; }
 
+// A row up to this length takes the cheaper sum, which has to know its maximum. A longer one that
+// is alone in its tile can guess instead: see exponentials/guess.h.
+constexpr Index kLongRow = 4096;
+
 // A search along a row narrows it down to a block of at most this many entries.
 constexpr Index kMaxBlockLength = 1024;
 
 // Up to this length, transposing rows costs less than reducing the lanes of each.
-constexpr Index longest_short_row(int lanes) { return 4 * lanes - 1; }
+constexpr Index longest_short_row(Index item_size) { return 256 / item_size - 1; }
 
 // What an operation asks of its tiles. The plan compares these, so their order matters.
 enum Tiling {
@@ -50,8 +55,8 @@ enum Tiling {
   // whole, a batch of several segments is a single row, and a segment's length is a multiple of
   // kMaxBlockLength.
   kSearchedRows,
-  kKeptRows,     // like kHeavyRows, and it keeps its terms for the output if it has one
-  kDividedRows,  // the same, and it only divides them by their sum
+  kPipelinedRows,  // like kHeavyRows, with three tiles in flight: see exponentials/pipeline.h
+  kKeptRows,       // the same, and it keeps its terms for the output if it has one
 };
 
 struct Needs {
@@ -67,8 +72,7 @@ struct Plan {
   // Whether a vector holds one element from each of several rows, or a piece of one row.
   bool across;
 
-  Index length;       // of a row
-  bool short_strips;  // see exponentials/flat_terms.h
+  Index length;  // of a row
   Index segment_length, segments, segments_per_span;
   int spans;
 
@@ -79,21 +83,24 @@ struct Plan {
     return dim == line_dim ? line_rows : dim == line_dim - 1 ? lines : 1;
   }
   Index batches, batches_per_chunk;
-  int chunks;
+  int chunks, chunks_per_task, tasks;
+  bool pipelined;  // whether a task's tiles overlap
+  bool is_far;     // whether the arrays probably come from main memory
 
   int threads;
-  bool threads_split_rows;  // threads take spans, not chunks
+  bool threads_split_rows;  // threads take spans, not tasks
   bool brief;               // see Job
 
   // Whether an array's whole row has a single stride.
-  bool flat[kSlots];
+  bool evenly_spaced[kSlots];
   // Whether passes can work on the array in place. If not, tiles are copied to and from `staging`,
   // an offset into the thread's scratch memory.
   bool direct[kSlots];
   Index staging[kSlots];
-  // Another tile in the scratch memory. Across rows, an array of another type is first converted
-  // into it; and short strips use it for their terms.
-  Index spare;
+  bool has_direct_columns[kSlots];  // see Tile::reaches
+  // Further tiles in the scratch memory. Unless the plan is pipelined, the first two are the
+  // input's staging. Across rows, an array of another type goes through the third.
+  Index logits, terms, converted;
   bool streams;  // the output is written past the cache
   CacheLevel prefetch_level;
   bool terms_in_output;    // see Tile::terms
@@ -109,8 +116,12 @@ struct Plan {
  private:
   void choose_layout(const Call& call, int lanes, const Needs& needs);
   void size_tiles(const Call& call, int item_size, int lanes, Tiling tiling);
-  void divide_work(const Call& call, int item_size, int max_threads);
-  void place_staging(const Call& call, int item_size, int lanes, bool can_stream, Tiling tiling);
+  void divide_work(const Call& call, int item_size, Tiling tiling, int max_threads);
+  bool gains_from_overlap(const Call& call) const;
+  void find_direct_arrays(const Call& call, int item_size);
+  void choose_output_route(const Call& call, int item_size, int lanes, bool can_stream,
+                           Tiling tiling);
+  void place_scratch(const Call& call, int item_size, int lanes);
 };
 
 // For positive numbers. The shortcut spares most small calls the cost of a division.

@@ -31,6 +31,8 @@ class Rows {
 
   int count() const { return batch_.rows(); }
   bool has(Slot slot) const { return whole_.has(slot); }
+  // The batch's only tile, if its rows are whole.
+  Tile<T>& tile() { return whole_; }
   const Plan& plan() const { return batch_.plan; }
   // This thread's memory for an operation on kSearchedRows, aligned to a cache line.
   char* workspace() const { return batch_.scratch + batch_.plan.workspace; }
@@ -137,7 +139,7 @@ struct NoTally {
   void merge(const NoTally&) {}
 };
 
-// Whether a call is one contiguous row of the compute type, with no mask.
+// Whether a call is one contiguous row of the compute type, with no mask or bias.
 template <class T>
 SC_INLINE bool is_one_run(const Call& call) {
   const auto fits = [&](Slot slot) {
@@ -146,7 +148,8 @@ SC_INLINE bool is_one_run(const Call& call) {
                                                      call.axis.stride[0][slot] == sizeof(T)));
   };
   return call.rows.count == 1 && call.rows.size[0] == 1 && call.axis.count == 1 &&
-         !call.data[kMask] && fits(kInput) && fits(kOutput) && fits(kRowResult);
+         !call.data[kMask] && !call.data[kBias] && fits(kInput) && fits(kOutput) &&
+         fits(kRowResult);
 }
 
 template <class Operation, class = void>
@@ -162,7 +165,41 @@ SC_INLINE Needs needs_of(const Call& call, const typename Operation::Parameters&
             Operation::longest_across(call, parameters, true)};
   }
   if constexpr (kTiling == kElementwise) return {kTiling, 0, 0};
-  return {kTiling, longest_short_row(kLanes<T>), std::numeric_limits<Index>::max()};
+  return {kTiling, longest_short_row(sizeof(T)), std::numeric_limits<Index>::max()};
+}
+
+template <class Operation, bool = (Operation::kTiling >= kPipelinedRows)>
+struct PipelineOf {};
+template <class Operation>
+struct PipelineOf<Operation, true> : Operation::Pipeline {};
+
+// Runs an operation on a task's batches in order. While it handles one, those on either side exist
+// too, so that a pipeline can reach them.
+template <class T, class Operation>
+SC_INLINE void run_task(const Operation& operation, const Call& call, const Plan& plan, int task,
+                        typename Operation::Tally* tallies, char* scratch) {
+  static_assert(std::is_trivially_destructible_v<Rows<T>>);
+  alignas(Rows<T>) char ring[4][sizeof(Rows<T>)];
+  const auto open = [&](Index batch) {
+    return new (ring[batch & 3]) Rows<T>(call, plan, batch, scratch);
+  };
+  PipelineOf<Operation> pipeline;
+
+  Index chunk = Index{task} * plan.chunks_per_task, batch = chunk * plan.batches_per_chunk;
+  const Index end = std::min(batch + plan.chunks_per_task * plan.batches_per_chunk, plan.batches);
+  for (Rows<T>* rows = open(batch); rows; ++chunk) {
+    auto& tally = *new (tallies + chunk) typename Operation::Tally;
+    for (Index left = plan.batches_per_chunk; rows && left > 0; --left) {
+      Rows<T>* const next = ++batch < end ? open(batch) : nullptr;
+      if constexpr (Operation::kTiling < kPipelinedRows) {
+        operation(*rows, tally);
+      } else {
+        if (next && plan.pipelined) rows->tile().next = &next->tile();
+        operation(*rows, tally, pipeline);
+      }
+      rows = next;
+    }
+  }
 }
 
 // An operation is a class template on the compute type, with:
@@ -170,6 +207,8 @@ SC_INLINE Needs needs_of(const Call& call, const typename Operation::Parameters&
 // - kTiling, which sets the size of its tiles;
 // - Tally, which it adds up over the rows, and report(Tally, Parameters&) unless that is NoTally;
 // - void operator()(Rows<T>&, Tally&) const, which handles one batch;
+// - from kPipelinedRows on, Pipeline, which that function receives as a third argument, and which
+//   lasts from one batch to the next;
 // - for kSearchedRows, static Index workspace_bytes(Plan, Parameters), and
 //   static Index longest_across(Call, Parameters, bool is_column), which is at most 2048;
 // - optionally bool run_tiny(Call) const, which does a call that a plan would only slow down.
@@ -193,15 +232,9 @@ bool run(const Call& call, typename Operation<T>::Parameters& parameters, int th
   if (!scratch) return false;
   Tally* const tallies = reinterpret_cast<Tally*>(scratch + scratch_bytes);
 
-  const int chunk_threads = plan.threads_split_rows ? 1 : plan.threads;
-  in_parallel(plan.chunks, chunk_threads, plan.brief, [&](int chunk, int worker) {
-    Tally& tally = *new (tallies + chunk) Tally;
-    const Index first = chunk * plan.batches_per_chunk;
-    const Index end = std::min(first + plan.batches_per_chunk, plan.batches);
-    for (Index batch = first; batch < end; ++batch) {
-      Rows<T> rows(call, plan, batch, scratch + worker * plan.scratch_bytes);
-      operation(rows, tally);
-    }
+  const int task_threads = plan.threads_split_rows ? 1 : plan.threads;
+  in_parallel(plan.tasks, task_threads, plan.brief, [&](int task, int worker) {
+    run_task<T>(operation, call, plan, task, tallies, scratch + worker * plan.scratch_bytes);
   });
   for (int chunk = 1; chunk < plan.chunks; ++chunk) tallies[0].merge(tallies[chunk]);
   if constexpr (!std::is_same_v<Tally, NoTally>) operation.report(tallies[0], parameters);

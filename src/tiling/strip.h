@@ -13,6 +13,15 @@ namespace {
 constexpr bool kPrefersSmallCode = !kHasFma;
 constexpr bool kHasWidestVectors = are_widest(sizeof(Vec<float>));
 
+// `index`, with its origin hidden from the optimiser. In a loop over many arrays, GCC would keep a
+// running address for each of them and each way that a strip can end, most of them in memory.
+SC_INLINE Index opaque(Index index) {
+#ifdef SC_GNU
+  __asm__("" : "+r"(index));
+#endif
+  return index;
+}
+
 // N vectors of a batch's rows, one row per lane.
 template <int N>
 struct RowGroup {
@@ -70,15 +79,28 @@ struct Strips {
   Index pitch;
 };
 
+// Strips whose vectors lie `step` elements apart. Across the lanes, that lets a pass reach the
+// columns of an array in place. Along a row, vectors are always contiguous.
+template <class E>
+struct SpacedStrips : Strips<E> {
+  Index step;
+};
+
 // Addresses to prefetch as a pass goes. They are integers because they may lie outside any array.
 struct Lookahead {
   std::uintptr_t first, strip_stride;
   std::uintptr_t vector_stride;  // across rows; along one, vectors are taken to be contiguous
   CacheLevel level;
 
-  // For a pass over Tile::runs(), each of which stands for a column.
-  Lookahead by_runs() const { return {first, vector_stride, 0, level}; }
+  SC_INLINE void advance(Index strips) {
+    first += static_cast<std::uintptr_t>(strips) * strip_stride;
+  }
 };
+
+// The contiguous memory that begins `lead` bytes after `data`.
+SC_INLINE Lookahead ahead_of(const void* data, std::uintptr_t lead, CacheLevel level) {
+  return {reinterpret_cast<std::uintptr_t>(data) + lead, 0, 0, level};
+}
 
 // A place in a strip: N vectors. If kPartial, only the first `lanes` of the last one belong to it.
 template <class T, int N, bool kPartial = false>
@@ -93,6 +115,8 @@ struct At {
     if constexpr (kPartial) v.part[kWhole] = Simd<T>::load_first(strip + index + kWhole * W, lanes);
     return v;
   }
+
+  SC_INLINE At opaque() const { return {softmax_c::opaque(index), lanes}; }
 
   // For an array that the call may lack.
   SC_INLINE Vec<T, N> load_or(const T* strip, T absent) const {
@@ -155,18 +179,20 @@ struct Strip {
     }
   }
 
-  // Prefetches a mask. Across rows that does not help, since staging the mask is what takes the
-  // time.
-  template <class At>
-  SC_INLINE void prefetch_bytes([[maybe_unused]] const Lookahead& ahead,
-                                [[maybe_unused]] const At& at) const {
-    if constexpr (!kAcross)
-      softmax_c::prefetch<kFirstLevel>(
-          reinterpret_cast<const void*>(start_of(ahead) + static_cast<std::uintptr_t>(at.index)));
+  template <int N, bool kPartial>
+  SC_INLINE Vec<T, N> load(const SpacedStrips<T>& strips, const At<T, N, kPartial>& at) const {
+    if constexpr (!kAcross) return at.load(of(strips));
+    const T* const first = of(strips) + at.index / W * strips.step;
+    Vec<T, N> v;
+    SC_UNROLL(i, N, v.part[i] = Simd<T>::load(first + i * strips.step));
+    return v;
   }
-
-  SC_INLINE At<T, 1, !kAcross> first_vector() const {
-    return {0, kAcross ? W : static_cast<int>(std::min<Index>(W, length))};
+  template <int N, bool kPartial>
+  SC_INLINE void store(const SpacedStrips<T>& strips, const At<T, N, kPartial>& at,
+                       const Vec<T, N>& v) const {
+    if constexpr (!kAcross) return at.store(of(strips), v);
+    T* const first = of(strips) + at.index / W * strips.step;
+    SC_UNROLL(i, N, Simd<T>::store(first + i * strips.step, v.part[i]));
   }
 
   // Calls visit(At) from element i on: kChains vectors at a time, then once for what remains.
@@ -240,13 +266,13 @@ struct Strip {
     }
   }
 
- private:
   // The index of the first element that begins a cache line.
   static SC_INLINE Index first_aligned(const T* array) {
     const auto address = reinterpret_cast<std::uintptr_t>(array);
     return static_cast<Index>((0 - address) % kCacheLine / sizeof(T));
   }
 
+ private:
   SC_INLINE std::uintptr_t start_of(const Lookahead& ahead) const {
     return ahead.first + static_cast<std::uintptr_t>(index) * ahead.strip_stride;
   }

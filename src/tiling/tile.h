@@ -10,8 +10,9 @@ namespace {
 template <class T>
 class Tile {
   static constexpr int W = kLanes<T>;
-  // The bytes that a pass writes while a prefetch is on its way, by the level that it is for.
-  static constexpr Index kWriteLead[] = {2048, 8192};
+  // The bytes that a pass covers while a prefetch is on its way, by the level that it is for; and
+  // the same in columns, for rows of more than kShortColumn across the lanes.
+  static constexpr Index kLead[] = {2048, 8192}, kColumnLead = 8, kShortColumn = 32;
 
  public:
   Tile(const Batch& batch, Index segment, char* scratch)
@@ -21,6 +22,11 @@ class Tile {
         begin_(segment * plan_.segment_length),
         length_(std::min(plan_.segment_length, plan_.length - begin_)) {}
 
+  // The tile that this thread takes next, if the plan is pipelined.
+  Tile* next = nullptr;
+
+  const Call& call() const { return batch_.call; }
+  const Plan& plan() const { return plan_; }
   int rows() const { return batch_.rows(); }
   Index length() const { return length_; }
   Index first_column() const { return begin_; }
@@ -44,8 +50,20 @@ class Tile {
     return plan_.direct[slot] ? in_place<E>(slot) : staging<E>(slot);
   }
 
-  // Has read() copy the input in anew, if terms have taken the place of the last copy.
-  void discard_staged_input() { staged_ &= ~(1u << kInput); }
+  // Has read() copy the logits in anew, once something else has taken the place of the last copy.
+  void discard_staged_logits() { staged_ &= ~(1u << kInput | 1u << kMask | 1u << kBias); }
+
+  // Whether a pass that takes SpacedStrips works on the array in place.
+  SC_INLINE bool reaches(Slot slot) const {
+    return plan_.direct[slot] || (plan_.has_direct_columns[slot] && rows() % W == 0);
+  }
+  // read() and destination() for such a pass. commit() is due only if it does not reach the array.
+  SC_INLINE SpacedStrips<T> read_spaced(Slot slot) {
+    return across() && reaches(slot) ? columns(slot) : SpacedStrips<T>{read(slot), W};
+  }
+  SC_INLINE SpacedStrips<T> spaced_destination(Slot slot) const {
+    return across() && reaches(slot) ? columns(slot) : SpacedStrips<T>{destination(slot), W};
+  }
 
   // Where to write an array. commit() completes the write.
   SC_INLINE Strips<T> destination(Slot slot) const {
@@ -55,10 +73,9 @@ class Tile {
 
   bool terms_in_output() const { return plan_.terms_in_output; }
   // Where values wait between two passes on their way to the output. A large tile has no room in
-  // cache for another copy. Where rows are short, rereading the output would stall: a row's last,
-  // partial store covers the addresses of the next row's first load.
+  // cache for another copy.
   SC_INLINE Strips<T> terms() const {
-    return plan_.terms_in_output ? in_place<T>(kOutput) : staging<T>(kInput);
+    return plan_.terms_in_output ? in_place<T>(kOutput) : scratch<T>(plan_.terms);
   }
 
   // Whether terms() are still there in a later sweep. A segment that keeps them is a single row,
@@ -68,20 +85,13 @@ class Tile {
     return reinterpret_cast<T*>(batch_.scratch + plan_.kept_offsets)[begin_ / plan_.segment_length];
   }
 
-  // Whether the tile has spare() memory, and exp is best taken over all its strips at once.
-  bool has_short_strips() const { return plan_.short_strips; }
-  // Room for a tile. The next read() or commit() may overwrite it.
-  Strips<T> spare() const { return {reinterpret_cast<T*>(scratch_ + plan_.spare), plan_.pitch}; }
-  bool is_dense(const Strips<T>& strips) const { return strips.pitch == strip_length(); }
-  // Into how many equal runs a flat pass divides the tile. Where a column is contiguous in memory,
-  // each run prefetches one.
-  Index runs() const {
-    const bool has_columns = across() && plan_.lines == 1 && !is_transposed(kInput);
-    return has_columns && strips() % 4 == 0 ? length_ : 1;
+  // Whether the logits differ from the input, or have to leave its staging to the next tile.
+  bool edits_input() const {
+    return has(kMask) || has(kBias) || (plan_.pipelined && !plan_.direct[kInput]);
   }
-
-  // Where to write an edited input, which read() returns from then on.
-  Strips<T> edit_input() { return edited_ = terms(); }
+  // Where to write the logits then. read() returns them from here on.
+  Strips<T> edit_input() { return edited_ = plan_.pipelined ? scratch<T>(plan_.logits) : terms(); }
+  void move_input_to_terms() { edited_ = terms(); }
 
   SC_INLINE void commit(Slot slot) {
     if (has(slot) && !plan_.direct[slot]) move<kOutOfTile, T>(slot);
@@ -95,16 +105,15 @@ class Tile {
     return ahead(slot, plan_.lines > 1 ? plan_.lines * batch_.line_stride(slot)
                                        : rows() * batch_.row_stride(slot));
   }
-  SC_INLINE Lookahead to_write(bool in_this_pass) const {
-    const Index lead = in_this_pass && plan_.direct[kOutput] ? kWriteLead[plan_.prefetch_level] : 0;
-    return ahead(kOutput, begin_ * batch_.step(kOutput) + lead);
-  }
-
-  // In the first sweep over a segment that keeps no terms, no output is due yet.
-  bool writes_soon() const { return has(kOutput) && keeps_terms() && !streams(); }
-  // What a pass that sums, and perhaps keeps its terms, prefetches beside the next input.
-  SC_INLINE Lookahead next_output(bool keeps_terms) const {
-    return writes_soon() ? to_write(keeps_terms && terms_in_output()) : next_tile(kInput);
+  SC_INLINE Lookahead this_tile(Slot slot) const { return ahead(slot, begin_ * batch_.step(slot)); }
+  // For a pass that works on the array in place: what it will reach as the prefetch arrives.
+  SC_SHARED Lookahead just_ahead(Slot slot) const {
+    if (!reaches(slot)) return this_tile(slot);
+    if (!across()) return ahead(slot, begin_ * batch_.step(slot) + kLead[plan_.prefetch_level]);
+    if (length_ <= kShortColumn) return next_tile(slot);
+    const Index step = batch_.step(slot);
+    return {address(slot, (begin_ + kColumnLead) * step), sizeof(Vec<T>),
+            static_cast<std::uintptr_t>(step), plan_.prefetch_level};
   }
 
   // Calls visit(Strip) for each strip.
@@ -175,21 +184,26 @@ class Tile {
     }
   }
 
+  std::uintptr_t address(Slot slot, Index offset) const {
+    return reinterpret_cast<std::uintptr_t>(batch_.origin[slot]) +
+           static_cast<std::uintptr_t>(offset);
+  }
+
   SC_SHARED Lookahead ahead(Slot slot, Index offset) const {
-    const auto address = [](Index value) { return static_cast<std::uintptr_t>(value); };
+    const auto bytes = [](Index value) { return static_cast<std::uintptr_t>(value); };
     const Index row_stride = batch_.row_stride(slot), step = batch_.step(slot);
-    const auto first = reinterpret_cast<std::uintptr_t>(batch_.origin[slot]) + address(offset);
+    const auto first = address(slot, offset);
     const CacheLevel level = plan_.prefetch_level;
-    if (!plan_.across) return {first, address(row_stride), 0, level};
+    if (!plan_.across) return {first, bytes(row_stride), 0, level};
     if (whole() && length_ > kTallColumn && rows() > 2 * W) {
       // Scratch memory is in cache already, so these prefetches evict nothing.
       return {reinterpret_cast<std::uintptr_t>(scratch_), 0, 0, level};
     }
     if (plan_.lines > 1) {  // taken to fill their stretch of memory
       const Index strip_bytes = batch_.line_stride(slot) / (plan_.line_pitch / W);
-      return {first, address(strip_bytes), address(strip_bytes / length_), level};
+      return {first, bytes(strip_bytes), bytes(strip_bytes / length_), level};
     }
-    return {first, address(W * row_stride), address(is_transposed(slot) ? W * step : step), level};
+    return {first, bytes(W * row_stride), bytes(is_transposed(slot) ? W * step : step), level};
   }
 
   // For a tile across the lanes.
@@ -204,8 +218,17 @@ class Tile {
   }
 
   template <class E>
+  Strips<E> scratch(Index offset) const {
+    return {reinterpret_cast<E*>(scratch_ + offset), plan_.pitch};
+  }
+  template <class E>
   Strips<E> staging(Slot slot) const {
-    return {reinterpret_cast<E*>(scratch_ + plan_.staging[slot]), plan_.pitch};
+    return scratch<E>(plan_.staging[slot]);
+  }
+
+  SpacedStrips<T> columns(Slot slot) const {
+    const Index step = batch_.step(slot) / Index{sizeof(T)};
+    return {{reinterpret_cast<T*>(batch_.origin[slot]) + begin_ * step, W}, step};
   }
 
   template <Direction kDirection, class E>
@@ -220,7 +243,7 @@ class Tile {
 
   template <Direction kDirection, class E>
   SC_INLINE void move_line(Slot slot, Block block, const Strips<E>& tile) const {
-    if (!plan_.flat[slot]) return move_pieces<kDirection>(slot, block, tile);
+    if (!plan_.evenly_spaced[slot]) return move_pieces<kDirection>(slot, block, tile);
     block.data += begin_ * block.step;
     block.length = length_;
     move_block<kDirection>(slot, block, tile.first, tile.pitch);
@@ -233,7 +256,8 @@ class Tile {
       const ElementType type = batch_.call.type[slot];
       if (type != kElementTypeOf<T>) {
         if (!plan_.across) return convert_along<kDirection>(type, block, tile, pitch);
-        return convert_across<kDirection>(type, block, spare().first, tile, pitch);
+        return convert_across<kDirection>(type, block, scratch<T>(plan_.converted).first, tile,
+                                          pitch);
       }
     }
     if (plan_.across) return move_across<kDirection, T, E>(block, tile, pitch);

@@ -341,6 +341,13 @@ def test_numpy_weights_may_cancel_over_any_number_of_digits(width):
         assert_right([computed(part) for part in lazy], a, b)
 
 
+@WHOLE_OR_SPLIT
+def test_float32_terms_are_handed_on_in_float64(width):
+    b = np.float32([1, -2, 1])
+    for a in np.float32([[0, 1e-6, 2e-6], [0, -(2**-12), -(2**-11)]]):
+        assert_right(signed(a, b, width), a, b)
+
+
 def test_signed_sums_in_a_tree(rng, dtype):
     a, b = rng.standard_normal((2, 6, 300)).astype(dtype)
     for row, weights_of_row, *result in zip(a, b, *signed(a, b, (4, 7)), strict=True):

@@ -1,4 +1,4 @@
-"""The rows of a tile share a guessed exponent offset, which must never show in a result.
+"""No result shows that a long row's exponent offset was guessed, or a neighbour's shifted.
 
 Most entries here are ordinary, so that a sample of the tile suggests a guess, and a few are not.
 """
@@ -13,7 +13,7 @@ import softmax_c as sc
 pytestmark = pytest.mark.usefixtures("isa")
 
 # Rows across the lanes, along them, and one to a tile.
-SHAPES = [(250, 2), (70, 10), (20, 67), (5, 700), (2, 4500)]
+SHAPES = [(250, 2), (70, 10), (20, 67), (5, 700), (2, 8200)]
 each_shape = pytest.mark.parametrize("shape", SHAPES, ids=str)
 
 
@@ -102,7 +102,6 @@ def test_a_nan_hides_no_overflow_in_another_row(rng, dtype, shape):
 @pytest.mark.parametrize("temperature", [1, 0.1])
 @pytest.mark.parametrize("length", [17, 33, 64, 67, 111, 224, 247])
 def test_rows_with_gaps_have_the_bits_of_dense_ones(rng, dtype, length, temperature):
-    """Only dense rows have their exponentials taken as one flat array."""
     x = plain_logits(rng, (40, length + 3), dtype)[:, :length]
     labels = labels_for(rng, x)
     for name in [*SOFTMAX_FAMILY, "cross_entropy", "cross_entropy_and_grad"]:

@@ -35,7 +35,7 @@ struct ChunkTotals : ChunkOperation<T> {
       read_totals(rows, this->parameters.other_totals, exponentials.exp(), other);
       exponentials.merge(rows, totals, other);
     } else {
-      exponentials.template reduce<false>(rows, totals, kAnyOffset);
+      exponentials.reduce(rows, totals, kAnyOffset);
     }
     if (!this->call.data[kRowResult]) {
       return write_totals(rows, this->parameters.totals, exponentials, totals);

@@ -14,6 +14,7 @@ class ChunkCrossEntropy : public CrossEntropy<T> {
   using Whole::call_, Whole::shares_, Whole::spreads_;
 
  public:
+  static constexpr Tiling kTiling = kHeavyRows;
   using Parameters = ChunkLossParameters;
   using Tally = typename Whole::Tally;
 

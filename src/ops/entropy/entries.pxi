@@ -32,7 +32,7 @@ def kl_divergence(x, y, axis, temperature, where, dtype=None, /):
     cdef KlDivergenceParameters parameters
     parameters.temperature = check_temperature(temperature)
     logits, other = unmask(&call, x, "x"), unmask(&call, y, "y")
-    put_two_arrays(&call, logits, kOtherLogits, other, "y", where)
+    put_two_arrays(&call, logits, "x", kOtherLogits, other, "y", where)
     choose_rows_and_dtype(&call, axis, dtype)
     if compute_type_for(other, result_dtype(other, dtype)) == kFloat64:
         call.compute_type = kFloat64

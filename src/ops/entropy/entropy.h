@@ -49,7 +49,7 @@ struct Entropy {
 
  private:
   SC_INLINE auto strip_sums(Tile<T>& tile, const PerRow<T>& maxima) const {
-    reapply_mask(tile);
+    restore_logits(tile);
     return [exp = exponential, &maxima, input = tile.read(kInput),
             next_input = tile.next_tile(kInput)](auto strip) {
       const V highest = strip.of(maxima);

@@ -122,23 +122,24 @@ struct KlDivergence {
   SC_SHARED void add_up(Rows<T>& rows, const State& state, PerGroup<Sums>& sums,
                         const PerRow<T>* wanted) const {
     rows.reduce(sums, [&](Tile<T>& tile) {
-      reapply_mask(tile);
-      return [*this, &state, wanted, input = tile.read(kInput),
-              other = MaskedLogits<T>(tile, Parameters::kOther), next_x = tile.next_tile(kInput),
-              next_y = tile.next_tile(Parameters::kOther)](auto strip) {
-        Sums lanes = Sums::of_nothing();
-        if (wanted && !any(strip.of(*wanted) != V(0))) return lanes;
-        const RowConstants row = {exponential.offset_for(strip.of(state.x_max)),
-                                  exponential.offset_for(strip.of(state.y_max)),
-                                  state.centre(strip), strip.of(state.y_scale)};
-        strip.template each_long<kSumChains>([&](auto at) {
-          strip.prefetch(next_x, at);
-          strip.prefetch(next_y, at);
-          const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
-          add_entries(x, other.load(strip, at), row, lanes);
-        });
-        return lanes;
-      };
+      restore_logits(tile);
+      return
+          [*this, &state, wanted, input = tile.read(kInput), other = tile.read(Parameters::kOther),
+           edits = Edits<T>(tile), next_x = tile.next_tile(kInput),
+           next_y = tile.next_tile(Parameters::kOther)](auto strip) {
+            Sums lanes = Sums::of_nothing();
+            if (wanted && !any(strip.of(*wanted) != V(0))) return lanes;
+            const RowConstants row = {exponential.offset_for(strip.of(state.x_max)),
+                                      exponential.offset_for(strip.of(state.y_max)),
+                                      state.centre(strip), strip.of(state.y_scale)};
+            strip.template each_long<kSumChains>([&](auto at) {
+              strip.prefetch(next_x, at);
+              strip.prefetch(next_y, at);
+              const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
+              add_entries(x, edits.apply(strip, at, at.load(strip.of(other))), row, lanes);
+            });
+            return lanes;
+          };
     });
   }
 
@@ -216,14 +217,15 @@ struct KlDivergence {
     });
     PerGroup<Reduced<T, 1>> excess;
     rows.reduce(excess, [&](Tile<T>& tile) {
-      reapply_mask(tile);
-      return [&, input = tile.read(kInput),
-              other = MaskedLogits<T>(tile, Parameters::kOther)](auto strip) {
+      restore_logits(tile);
+      return [&, input = tile.read(kInput), other = tile.read(Parameters::kOther),
+              edits = Edits<T>(tile)](auto strip) {
         const Row row = {state.centre(strip), strip.of(state.x_max), strip.of(confidences)};
         auto lanes = Reduced<T, 1>::of_nothing();
         strip.template each_long<1>([&](auto at) {
           const V x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
-          accumulate(lanes.sums[0], beyond_cap(x, other.load(strip, at), row, root));
+          accumulate(lanes.sums[0],
+                     beyond_cap(x, edits.apply(strip, at, at.load(strip.of(other))), row, root));
         });
         return lanes;
       };

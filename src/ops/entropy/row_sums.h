@@ -1,7 +1,7 @@
 // What entropy and kl_divergence share: both are sums over the entries of a row.
 #pragma once
 
-#include "exponentials/row_totals.h"
+#include "exponentials/row_maxima.h"
 
 namespace softmax_c {
 namespace {

@@ -94,7 +94,7 @@ cdef class Regression:
         if self.objective.reduction == kNoReduction:
             losses = call.put_row_result(kRowResult, dtype_of(logits), False, 0)
         call.run(kCrossEntropy.bind(parameters))
-        self.loss += quotient(parameters.sum, parameters.divisor)
+        self.loss += divide(parameters.sum, parameters.divisor).float64
         if self.with_gradient:
             self.add_gradients(features, logits, features_grad)
         return losses

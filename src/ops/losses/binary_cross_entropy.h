@@ -62,7 +62,7 @@ class BinaryCrossEntropy {
     const std::uint8_t* const mask = tile.template read<std::uint8_t>(kMask).first;
     T* const losses = tile.destination(Parameters::kLosses).first;
     T* const gradients = tile.destination(kOutput).first;
-    const Lookahead next_input = tile.next_tile(kInput), next_output = tile.to_write(true);
+    const Lookahead next_input = tile.next_tile(kInput), next_output = tile.just_ahead(kOutput);
     const Lookahead next_target = tile.next_tile(Parameters::kTarget);
     const V scale(gradient_scale_), tiny(kPowerOfTwo<T, -kBoost<T>>);
     const Factor<T> weight_scale = weight_scale_;

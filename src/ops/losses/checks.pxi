@@ -20,6 +20,12 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
         Unbounded operator*(Unbounded)
         Unbounded operator/(Unbounded)
 
+    cdef struct Quotient:
+        double float64
+        float float32
+
+    Quotient divide(const Unbounded& total, const Unbounded& divisor)
+
     cdef struct SurveyParameters:
         bint wants_details
         Index copies
@@ -295,19 +301,14 @@ cpdef inline cnp.dtype loss_dtype(cnp.dtype result, requested):
     return result if requested is not None or result.type_num == cnp.NPY_DOUBLE else FLOAT32
 
 
-cdef inline double quotient(Unbounded total, Unbounded divisor) noexcept:
-    return NAN if divisor.is_zero() else (total / divisor).rounded()
-
-
 cdef object reduced_loss(Unbounded total, Unbounded divisor, cnp.dtype dtype):
-    cdef double wide = quotient(total, divisor)
-    cdef float narrow = <float>wide
+    cdef Quotient loss = divide(total, divisor)
     if dtype.type_num == cnp.NPY_DOUBLE:
-        return PyArray_Scalar(&wide, dtype, NULL)
+        return PyArray_Scalar(&loss.float64, dtype, NULL)
     if dtype.type_num == cnp.NPY_FLOAT:
-        return PyArray_Scalar(&narrow, dtype, NULL)
+        return PyArray_Scalar(&loss.float32, dtype, NULL)
     with np.errstate(all="ignore"):
-        return np.float64(wide).astype(dtype)
+        return np.float64(loss.float64).astype(dtype)
 
 
 cdef object run_for_gradient(

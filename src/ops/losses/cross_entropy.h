@@ -13,7 +13,7 @@
 
 #include "exponentials/exponentials.h"
 #include "exponentials/scale.h"
-#include "exponentials/write_terms.h"
+#include "exponentials/write_scaled.h"
 #include "ops/losses/range.h"
 
 namespace softmax_c {
@@ -40,6 +40,16 @@ class CrossEntropy {
     }
   };
 
+  struct Pipeline {
+    softmax_c::Pipeline<T> of_loss;
+    // Its formulas go from a term to coefficient mass probability.
+    softmax_c::Pipeline<T, Scales<T>> of_gradient;
+    // The label's share comes off last, by Labels::update(). `labels` are those of an unwritten
+    // tile.
+    PerRow<T> label_factor, label_addend;
+    Labels<T> labels;
+  };
+
   CrossEntropy(const Call& call, const Parameters& parameters)
       : call_(call),
         parameters_(parameters),
@@ -53,13 +63,22 @@ class CrossEntropy {
     parameters.has_invalid_label = tally.has_invalid_label;
   }
 
-  void operator()(Rows<T>& rows, Tally& tally) const {
+  void operator()(Rows<T>& rows, Tally& tally, Pipeline& pipeline) const {
     Targets<T> targets(call_, parameters_, spreads_ ? &shares_ : nullptr, rows);
     tally.has_invalid_label |= targets.labels.has_invalid;
     Sums sums;
-    sum_rows(rows, targets, sums);
+    if (!call_.data[kOutput]) {
+      sum_rows(rows, targets, sums, pipeline.of_loss);
+      return deliver_losses(rows, targets, sums, tally);
+    }
+    const Tile<T>* const previous = pipeline.of_gradient.unwritten;
+    sum_rows(rows, targets, sums, pipeline.of_gradient);
+    if (previous) {
+      pipeline.labels.update(*previous, previous->spaced_destination(kOutput),
+                             pipeline.label_factor, pipeline.label_addend);
+    }
     deliver_losses(rows, targets, sums, tally);
-    if (call_.data[kOutput]) write_gradient(rows, targets, sums);
+    write_gradient(rows, targets, sums, pipeline);
   }
 
  protected:
@@ -70,35 +89,34 @@ class CrossEntropy {
 
   // The sums.
 
-  SC_INLINE void sum_rows(Rows<T>& rows, Targets<T>& targets, Sums& sums) const {
+  template <class Formulas>
+  SC_INLINE void sum_rows(Rows<T>& rows, Targets<T>& targets, Sums& sums,
+                          softmax_c::Pipeline<T, Formulas>& pipeline) const {
     rows.reduce(
         sums.terms,
-        [&](Tile<T>& tile, Totals<T>& part) { sum_tile(rows, tile, targets, part, sums.shares); },
+        [&](Tile<T>& tile, Totals<T>& part) {
+          sum_tile(rows, tile, targets, part, sums.shares, pipeline);
+        },
         [&](Totals<T>& into, const Totals<T>& part) { exponentials_.merge(rows, into, part); });
     // Gaps are taken from the whole row's maximum, so that a one-hot row gets its label's bits.
     if (spreads_ && rows.plan().segments > 1)
       sums.shares.find(rows, shares_, targets.even_share, sums.terms.max);
   }
 
+  template <class Formulas>
   SC_SHARED void sum_tile(Rows<T>& rows, Tile<T>& tile, Targets<T>& targets, Totals<T>& terms,
-                          ShareSums<T>& shares) const {
+                          ShareSums<T>& shares, softmax_c::Pipeline<T, Formulas>& pipeline) const {
     const bool sums_shares = spreads_ && tile.whole();
-    const bool needs_maxima = sums_shares || tile.has(kMask);
-    if (needs_maxima) find_max(tile, terms.max);
+    const bool needs_maxima = sums_shares || tile.edits_input();
+    if (needs_maxima) exponentials_.take_maxima(tile, terms, pipeline);
     // These two come before the terms, which may overwrite the logits.
     if (tile.has(Parameters::kLabel))
       targets.labels.pick(tile, tile.read(kInput), targets.label_logit);
     if (sums_shares) shares.find(rows, shares_, targets.even_share, terms.max);
-    if (needs_maxima) {
-      if (tile.has(kOutput)) return exponentials_.template sum<true>(tile, terms);
-      return exponentials_.template sum<false>(tile, terms);
-    }
-    if (tile.has(kOutput)) {
-      const bool only_lowers = !targets.is_weighted() && range_.exact_coefficient.rounded() <= 1;
-      exponentials_.template gather<true>(tile, terms, only_lowers ? kAnyOffset : kOffsetOfMax);
-    } else {
-      exponentials_.template gather<false>(tile, terms, kAnyOffset);
-    }
+    if (needs_maxima) return exponentials_.sum(tile, terms, pipeline);
+    const bool may_raise_terms = Formulas::kKept == kTerms &&
+                                 (targets.is_weighted() || range_.exact_coefficient.rounded() > 1);
+    exponentials_.reduce(tile, terms, pipeline, may_raise_terms ? kOffsetOfMax : kAnyOffset);
   }
 
   static SC_INLINE V boosted_mass(RowGroup<1> group, const Targets<T>& targets, const Sums& sums) {
@@ -193,26 +211,33 @@ class CrossEntropy {
   struct Gradients {
     // Scaled so that it goes with a boosted share over 2^kBoost.
     PerRow<T> coefficient;
-    Scales<T> scales;  // from a term to coefficient mass probability
     // Where the winner dominates its row, subtracting its share would cancel. Its gradient is then
     //   coefficient (mass - share) - others,
     // with others = coefficient mass (1 - probability), from the sum of the other terms. Only such
     // a winner's scaled term reaches `dominant`.
     PerRow<T> dominant, boosted_mass, minus_others;
-    // The label's share comes off last, by Labels::update().
-    PerRow<T> label_factor, label_addend;
   };
 
-  SC_SHARED void write_gradient(Rows<T>& rows, const Targets<T>& targets, const Sums& sums) const {
+  SC_SHARED void write_gradient(Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
+                                Pipeline& pipeline) const {
     Gradients gradients;
     find_coefficients(rows.count(), targets, sums, gradients);
-    rows.template each<2>([&](auto group) { prepare_gradient(group, targets, sums, gradients); });
+    bool undefined = false;
+    rows.template each<2>([&](auto group) {
+      undefined |= prepare_gradient(group, targets, sums, gradients, pipeline);
+    });
+    // The next tile's loop writes only the scaled terms, and the labels are then mended in place.
+    if (!spreads_ && !undefined && !rows.has(kMask) && rows.tile().reaches(kOutput) &&
+        pipeline.of_gradient.postpone_output(rows)) {
+      return pipeline.labels.copy(targets.labels, rows.count());
+    }
     rows.sweep([&](Tile<T>& tile) {
-      write_probabilities(tile, sums, gradients);
+      write_scaled_terms(tile, exponentials_.exp(), sums.terms, pipeline.of_gradient.formulas);
+      if (undefined) clear_idle_rows(tile, gradients);
       if (spreads_) subtract_spread_shares(tile, targets, gradients);
       if (call_.data[Parameters::kLabel]) {
-        targets.labels.update(tile, tile.destination(kOutput), gradients.label_factor,
-                              gradients.label_addend);
+        targets.labels.update(tile, {tile.destination(kOutput), kLanes<T>}, pipeline.label_factor,
+                              pipeline.label_addend);
       }
       fill_masked(tile, T(0));
       tile.commit(kOutput);
@@ -231,9 +256,10 @@ class CrossEntropy {
     if (has_rare_rows) range_.redo_coefficients(count, targets, g.coefficient);
   }
 
+  // Returns whether any of the rows is undefined.
   template <int N>
-  SC_INLINE void prepare_gradient(RowGroup<N> group, const Targets<T>& targets, const Sums& sums,
-                                  Gradients& g) const {
+  SC_INLINE bool prepare_gradient(RowGroup<N> group, const Targets<T>& targets, const Sums& sums,
+                                  Gradients& g, Pipeline& pipeline) const {
     const auto summary = exponentials_.summary(sums.terms, group);
     auto coefficient = g.coefficient.get(group), times_mass = coefficient;
     if (spreads_) {
@@ -246,30 +272,34 @@ class CrossEntropy {
     const auto winner = summary.winner.hi;
     const auto most_others = winner * V(0.875);
     const auto minus_others = V(0) - unless_zero(coefficient, scale(summary.sum.hi));
-    g.scales.set(group, scale);
+    pipeline.of_gradient.formulas.set(group, scale);
     if (spreads_) {
       const auto dominant = max(V(std::numeric_limits<T>::denorm_min()), scale(winner * V(0.9375)));
       g.dominant.set(group, select(summary.sum.hi < most_others, dominant, V(kInfinity<T>)));
       g.minus_others.set(group, minus_others);
-      g.label_factor.set(group, Vec<T, N>(1));
-      g.label_addend.set(group, coefficient * targets.label_share.get(group) * V(-kUnboost<T>));
+      pipeline.label_factor.set(group, Vec<T, N>(1));
+      pipeline.label_addend.set(group,
+                                coefficient * targets.label_share.get(group) * V(-kUnboost<T>));
     } else {
       const auto loses = targets.label_logit.get(group) != summary.max;
       const auto dominates = summary.sum.hi < select(loses, V(0), most_others);
-      g.label_factor.set(group, select(dominates, V(0), V(1)));
-      g.label_addend.set(group, select(dominates, minus_others, V(0) - coefficient));
+      pipeline.label_factor.set(group, select(dominates, V(0), V(1)));
+      pipeline.label_addend.set(group, select(dominates, minus_others, V(0) - coefficient));
     }
+    return any(scale.factor.hi != scale.factor.hi);
   }
 
-  // coefficient mass probability.
-  SC_SHARED void write_probabilities(Tile<T>& tile, const Sums& sums, const Gradients& g) const {
-    write_from_terms(tile, exponentials_.exp(), sums.terms, [&g](auto strip) {
-      return [scale = g.scales.of(strip), coefficient = strip.of(g.coefficient)](
-                 const auto& terms) { return unless_zero(coefficient, scale(terms)); };
+  // A row with a coefficient of 0 has a gradient of 0, even if its probabilities are undefined.
+  SC_SHARED static void clear_idle_rows(const Tile<T>& tile, const Gradients& g) {
+    tile.each([output = tile.destination(kOutput), &g](auto strip) {
+      const V coefficient = strip.of(g.coefficient);
+      T* const gradient = strip.of(output);
+      strip.template each<1>(
+          [&](auto at) { at.store(gradient, unless_zero(coefficient, at.load(gradient))); });
     });
   }
 
-  // Takes coefficient share off what write_probabilities() left in the output.
+  // Takes coefficient share off the scaled terms that are in the output.
   SC_SHARED void subtract_spread_shares(Tile<T>& tile, const Targets<T>& targets,
                                         const Gradients& g) const {
     const Strips<T> output = tile.destination(kOutput);

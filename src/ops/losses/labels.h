@@ -108,13 +108,19 @@ class Labels {
     }
   }
 
+  SC_INLINE void copy(const Labels& other, int count) {
+    std::copy_n(other.values, count, values);
+    std::copy_n(other.rounded.values, whole_blocks(count), rounded.values);
+  }
+
   // `value` in the rows that have a label, and 0 in the others.
   SC_INLINE V if_labelled(RowGroup<1> group, const V& value) const {
     return keep(V(-1) < rounded.get(group), value);
   }
 
   // Copies the tile's entry at each label that lies within it. Other rows' values stay as they are.
-  SC_PASS void pick(const Tile<T>& tile, Strips<T> entries, PerRow<T>& found) const {
+  SC_PASS void pick(const Tile<T>& tile, Strips<T> tile_entries, PerRow<T>& found) const {
+    const SpacedStrips<T> entries = {tile_entries, W};
     if (!compares_columns(tile)) {
       return each_entry(tile, entries, [&](int row, T entry) { found.values[row] = entry; });
     }
@@ -126,7 +132,7 @@ class Labels {
   }
 
   // Replaces the entry at each label by entry factor + addend, for factors of 0 or 1.
-  SC_PASS void update(const Tile<T>& tile, Strips<T> entries, const PerRow<T>& factors,
+  SC_PASS void update(const Tile<T>& tile, SpacedStrips<T> entries, const PerRow<T>& factors,
                       const PerRow<T>& addends) const {
     if (!compares_columns(tile)) {
       return each_entry(tile, entries, [&](int row, T& entry) {
@@ -152,7 +158,7 @@ class Labels {
   }
 
   template <class Visit>
-  SC_INLINE void each_vector_of_rows(const Tile<T>& tile, Strips<T> entries,
+  SC_INLINE void each_vector_of_rows(const Tile<T>& tile, SpacedStrips<T> entries,
                                      const Visit& visit) const {
     const Index length = tile.length();
     for (Index row = 0, end = tile.rows(); row < end; row += W, entries.first += entries.pitch) {
@@ -160,21 +166,23 @@ class Labels {
       visit(RowGroup<1>{row}, [&](const auto& visit_column) {
         V column(0);
         for (Index i = 0; i < length; ++i, column = column + V(1)) {
-          visit_column(labels != column, entries.first + i * W);
+          visit_column(labels != column, entries.first + i * entries.step);
         }
       });
     }
   }
 
   template <class Visit>
-  SC_INLINE void each_entry(const Tile<T>& tile, Strips<T> entries, const Visit& visit) const {
+  SC_INLINE void each_entry(const Tile<T>& tile, SpacedStrips<T> entries,
+                            const Visit& visit) const {
     const Index first = tile.first_column(), length = tile.length();
     const bool across = tile.across();
     for (int row = 0, end = tile.rows(); row < end; ++row) {
       const Index column = static_cast<Index>(values[row] - first);
       if (static_cast<std::size_t>(column) >= static_cast<std::size_t>(length)) continue;
       const Index strip = across ? row / W : row;
-      visit(row, entries.first[strip * entries.pitch + (across ? column * W + row % W : column)]);
+      visit(row, entries.first[strip * entries.pitch +
+                               (across ? column * entries.step + row % W : column)]);
     }
   }
 };

@@ -121,7 +121,7 @@ class ShareSums {
                             const PerRow<T>& maxima, T scale, PerGroup<Record>& found) {
     constexpr Slot kTargets = CrossEntropyParameters::kDistribution;
     rows.reduce(found, [&](Tile<T>& tile) {
-      reapply_mask(tile);
+      restore_logits(tile);
       return [scale, &maxima, shares_in = shares.in(tile, even_shares), logits = tile.read(kInput),
               has_targets = tile.has(kTargets),
               next_targets = tile.next_tile(kTargets)](auto strip) {

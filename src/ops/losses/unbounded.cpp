@@ -1,5 +1,7 @@
 #include "ops/losses/unbounded.h"
 
+#include "core/rounding.h"
+
 namespace softmax_c {
 
 void Unbounded::normalize() {
@@ -19,6 +21,14 @@ Unbounded Unbounded::operator+(Unbounded other) const {
 Unbounded Unbounded::operator-(Unbounded other) const {
   other.fraction_ = -other.fraction_;
   return *this + other;
+}
+
+Quotient divide(const Unbounded& total, const Unbounded& divisor) {
+  const NearestRounding rounding;
+  // Volatile, so that both are rounded before the caller's mode returns.
+  const volatile double wide = divisor.is_zero() ? std::nan("") : (total / divisor).rounded();
+  const volatile float narrow = static_cast<float>(wide);
+  return {wide, narrow};
 }
 
 // Knuth's two-sum.

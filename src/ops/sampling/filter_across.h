@@ -2,7 +2,7 @@
 // very unlikely entries keep their mass beside the winner.
 #pragma once
 
-#include "exponentials/row_totals.h"
+#include "exponentials/row_maxima.h"
 #include "ops/sampling/across.h"
 #include "ops/sampling/filters.h"
 

@@ -1,7 +1,7 @@
 // Finds where the filters cut long rows, one at a time.
 #pragma once
 
-#include "exponentials/row_totals.h"
+#include "exponentials/row_maxima.h"
 #include "ops/sampling/nucleus.h"
 
 namespace softmax_c {

@@ -59,7 +59,7 @@ class RowSearch {
 
   // The row's part of a tile.
   SC_INLINE const T* entries(Tile<T>& tile) const {
-    reapply_mask(tile);
+    restore_logits(tile);
     return Strip<T, false>{row, 0}.of(tile.read(kInput));
   }
 

@@ -2,10 +2,8 @@
 // entries that the filters keep exceeds it.
 #pragma once
 
-#include "ops/sampling/argmax.h"
 #include "ops/sampling/draw_across.h"
 #include "ops/sampling/draw_along.h"
-#include "ops/sampling/sampling_mask.h"
 
 namespace softmax_c {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exponentials/exponentials.h"
-#include "exponentials/row_totals.h"
+#include "exponentials/row_maxima.h"
 #include "exponentials/scale.h"
 #include "ops/sampling/layout_costs.h"
 #include "ops/sampling/ranking.h"
@@ -59,7 +59,7 @@ struct TopK {
   };
 
   void normalize(Rows<T>& rows, Normalizers& into) const {
-    exponentials.template reduce<false>(rows, into.totals);
+    exponentials.reduce(rows, into.totals);
     rows.template each<1>([&](RowGroup<1> group) {
       const auto summary = exponentials.summary(into.totals, group);
       if (parameters.log) {

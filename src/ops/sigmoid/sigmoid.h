@@ -64,7 +64,7 @@ struct Elementwise {
   void operator()(Rows<T>& rows, Tally&) const {
     rows.sweep([](Tile<T>& tile) {
       apply(tile.read(kInput).first, tile.destination(kOutput).first, tile.length(),
-            tile.next_tile(kInput), tile.to_write(true));
+            tile.next_tile(kInput), tile.just_ahead(kOutput));
       tile.commit(kOutput);
     });
   }

@@ -9,32 +9,35 @@ namespace {
 
 template <class T>
 struct LogSoftmax {
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kPipelinedRows;
   using Parameters = TemperatureOnly;
   using Tally = NoTally;
+  using Pipeline = softmax_c::Pipeline<T, LogScales<T>>;
   Exponentials<T, kForLogarithm> exponentials;
 
   LogSoftmax(const Call&, const Parameters& parameters) : exponentials(parameters.temperature) {}
 
-  void operator()(Rows<T>& rows, Tally&) const {
+  void operator()(Rows<T>& rows, Tally&, Pipeline& pipeline) const {
     Totals<T> totals;
-    exponentials.template reduce<false>(rows, totals, kAnyOffset);
+    exponentials.reduce(rows, totals, pipeline, kAnyOffset);
 
-    PerRow<T> winners;  // their log-probabilities
+    LogScales<T>& scales = pipeline.formulas;
+    scales.inverse_temperature = exponentials.inverse_temperature();
     bool undefined = false;
     rows.each([&](auto group) {
-      const auto winner = exponentials.summary(totals, group).log_confidence();
-      winners.set(group, winner);
-      undefined |= any(winner != winner);
+      const auto summary = exponentials.summary(totals, group);
+      const auto log_confidence = summary.log_confidence();
+      scales.max.set(group, summary.max);
+      scales.log_confidence.set(group, log_confidence);
+      undefined |= any(log_confidence != log_confidence);
     });
 
+    if (!(undefined && rows.has(kMask)) && pipeline.postpone_output(rows)) return;
     rows.sweep([&](Tile<T>& tile) {
-      reapply_mask(tile);
-      const Strips<T> input = tile.read(kInput);
-      const Vec<T> inverse_temperature = exponentials.inverse_temperature();
-      tile.write([=, &totals, &winners](auto strip) {
-        const LogScale<T> scale(strip.of(totals.max), strip.of(winners), inverse_temperature);
-        return [scale, x = strip.of(input)](auto at) { return scale(at.load(x)); };
+      restore_logits(tile);
+      tile.write([&scales, logits = tile.read(kInput)](auto strip) {
+        return
+            [scale = scales.of(strip), x = strip.of(logits)](auto at) { return scale(at.load(x)); };
       });
       if (undefined) fill_masked(tile, -kInfinity<T>);
       tile.commit(kOutput);

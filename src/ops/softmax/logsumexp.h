@@ -9,16 +9,17 @@ namespace {
 
 template <class T>
 struct Logsumexp {
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kPipelinedRows;
   using Parameters = TemperatureOnly;
   using Tally = NoTally;
+  using Pipeline = softmax_c::Pipeline<T>;
   Exponentials<T, kForLogsumexp> exponentials;
 
   Logsumexp(const Call&, const Parameters& parameters) : exponentials(parameters.temperature) {}
 
-  void operator()(Rows<T>& rows, Tally&) const {
+  void operator()(Rows<T>& rows, Tally&, Pipeline& pipeline) const {
     Totals<T> totals;
-    exponentials.template reduce<false>(rows, totals, kAnyOffset);
+    exponentials.reduce(rows, totals, pipeline, kAnyOffset);
     PerRow<T> results;
     rows.each([&](auto group) {
       results.set(

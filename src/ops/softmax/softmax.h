@@ -4,25 +4,26 @@
 #include "exponentials/exponentials.h"
 #include "exponentials/lone_row.h"
 #include "exponentials/scale.h"
-#include "exponentials/write_terms.h"
+#include "exponentials/write_scaled.h"
 
 namespace softmax_c {
 namespace {
 
 template <class T, Purpose kPurpose>
 struct Probabilities {
-  static constexpr Tiling kTiling = kPurpose == kForDividing ? kDividedRows : kKeptRows;
+  static constexpr Tiling kTiling = kKeptRows;
   using Parameters = TemperatureOnly;
   using Tally = NoTally;
+  using Pipeline = softmax_c::Pipeline<T, Scales<T>>;
   Exponentials<T, kPurpose> exponentials;
 
   Probabilities(const Call&, const Parameters& parameters) : exponentials(parameters.temperature) {}
 
-  void operator()(Rows<T>& rows, Tally&) const {
+  void operator()(Rows<T>& rows, Tally&, Pipeline& pipeline) const {
     Totals<T> totals;
-    exponentials.template reduce<true>(rows, totals, kAnyOffset);
+    exponentials.reduce(rows, totals, pipeline, kAnyOffset);
 
-    Scales<T> scales;
+    Scales<T>& scales = pipeline.formulas;
     PerRow<T> logsumexps;
     bool undefined = false;
     rows.each([&](auto group) {
@@ -35,9 +36,10 @@ struct Probabilities {
     });
     if constexpr (kPurpose == kForLogsumexp) rows.write(kRowResult, logsumexps);
 
+    // Masked entries of an undefined row need mending, so such a batch is written at once.
+    if (!(undefined && rows.has(kMask)) && pipeline.postpone_output(rows)) return;
     rows.sweep([&](Tile<T>& tile) {
-      write_from_terms(tile, exponentials.exp(), totals,
-                       [&scales](auto strip) { return scales.of(strip); });
+      write_scaled_terms(tile, exponentials.exp(), totals, scales);
       if (undefined) fill_masked(tile, T(0));
       tile.commit(kOutput);
     });

@@ -68,6 +68,7 @@ def condense_terms(a, axis, b, /):
     cdef WeightedLogsumexpParameters parameters
     parameters.condenses = True
     put_terms(&call, &parameters, a, b, axis)
+    call.compute_type = kFloat64  # the sum may cancel with another chunk's, and expose its rounding
     terms = new_fields_for_rows(call.get(kInput), call.axes, 6, FLOAT64)
     call.put(kPeak, terms[0])
     call.put(kRestExponent, terms[2])

@@ -80,7 +80,7 @@ class WeightedLogsumexp {
   // Nothing can cancel, so the plain sum serves: lead is the weight, and rest is weight odds.
   SC_SHARED void reduce_with_one_weight(Rows<T>& rows, WeightedTotals<T>& totals) const {
     Totals<T> plain;
-    exponentials_.template reduce<false>(rows, plain, kAnyOffset);
+    exponentials_.reduce(rows, plain, kAnyOffset);
     const T hi = static_cast<T>(parameters_.weight);
     const TwoPart<T> weight = {V(hi), V(static_cast<T>(parameters_.weight - hi))};
     rows.template each<1>([&](RowGroup<1> group) {

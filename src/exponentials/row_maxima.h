@@ -40,12 +40,5 @@ SC_SHARED void find_rows_with_entries(Rows<T>& rows, PerRow<T>& found) {
   });
 }
 
-// A double in two parts of T, in every lane.
-template <class T>
-SC_INLINE TwoPart<T> in_two_parts(double value) {
-  const T hi = static_cast<T>(value);
-  return {Vec<T>(hi), Vec<T>(static_cast<T>(value - hi))};
-}
-
 }  // namespace
 }  // namespace softmax_c

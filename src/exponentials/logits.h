@@ -1,0 +1,54 @@
+// The logits of a tile: its input plus the bias, and -inf wherever the mask is false.
+#pragma once
+
+#include "tiling/rows.h"
+
+namespace softmax_c {
+namespace {
+
+// What turns the entries of an array into logits.
+template <class T>
+class Edits {
+ public:
+  Edits() = default;
+  SC_INLINE explicit Edits(Tile<T>& tile)
+      : bias_(tile.read(kBias)),
+        mask_(tile.template read<std::uint8_t>(kMask)),
+        sum_is_float32_(bias_.first && tile.call().sum_is_float32) {}
+
+  // The lanes beyond the strip get -inf too.
+  template <class Strip, class At, int N>
+  SC_INLINE Vec<T, N> apply(const Strip& strip, const At& at, Vec<T, N> x) const {
+    const Vec<T> absent(-kInfinity<T>);
+    if (bias_.first) {
+      x = x + at.load(strip.of(bias_));
+      if constexpr (std::is_same_v<T, double>) {
+        if (sum_is_float32_) x = nearest_float(x);
+      }
+    }
+    if (mask_.first) x = select(at.load_flags(strip.of(mask_)), x, absent);
+    return at.padded(x, absent);
+  }
+
+ private:
+  Strips<T> bias_ = {nullptr, 0};
+  Strips<std::uint8_t> mask_ = {nullptr, 0};
+  bool sum_is_float32_ = false;
+};
+
+// A NaN row turns its masked entries into NaN too. This gives them their value back.
+template <class T>
+SC_SHARED void fill_masked(Tile<T>& tile, T value) {
+  if (!tile.has(kMask)) return;
+  const auto mask = tile.template read<std::uint8_t>(kMask);
+  const auto output = tile.destination(kOutput);
+  tile.each([=](auto strip) {
+    T* const out = strip.of(output);
+    strip.template each<1>([&](auto at) {
+      at.store(out, select(at.load_flags(strip.of(mask)), at.load(out), Vec<T>(value)));
+    });
+  });
+}
+
+}  // namespace
+}  // namespace softmax_c

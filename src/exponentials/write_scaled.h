@@ -1,0 +1,62 @@
+// Writes a row's scaled terms, whether they were kept or are evaluated again.
+#pragma once
+
+#include "exponentials/maximum.h"
+#include "exponentials/scale.h"
+
+namespace softmax_c {
+namespace {
+
+// The octaves that take a segment's kept terms to the offset of their row's maximum; or NaN if
+// no power of two does, and they have to be evaluated again.
+template <class T>
+SC_SHARED T octaves_to_offset_of_row(const Tile<T>& tile, const Exp<T>& exp,
+                                     const Totals<T>& totals) {
+  const Vec<T> highest(totals.max.values[0]);
+  const T octaves = tile.kept_offset() - first_lane(exp.offset_that_puts(highest, kTop<T>));
+  const bool is_power =
+      octaves >= std::numeric_limits<T>::min_exponent && exp.is_unshifted(highest);
+  return is_power ? octaves : std::numeric_limits<T>::quiet_NaN();
+}
+
+// In a sweep after the reduction, fills the tile's output.
+template <class T>
+SC_SHARED void write_scaled_terms(Tile<T>& tile, const Exp<T>& exp, const Totals<T>& totals,
+                                  const Scales<T>& scales) {
+  using V = Vec<T>;
+  if (tile.whole()) {
+    return tile.write([&scales, kept = tile.terms()](auto strip) {
+      return [scale = scales.of(strip), terms = strip.of(kept)](auto at) {
+        return scale(at.load(terms));
+      };
+    });
+  }
+  const T octaves = tile.keeps_terms() ? octaves_to_offset_of_row(tile, exp, totals)
+                                       : std::numeric_limits<T>::quiet_NaN();
+  if (!std::isnan(octaves)) {
+    // Terms that would turn subnormal become 0 first, since such products are slow on Intel CPUs.
+    const V least = two_to_the(max(V(0), V(-octaves))) * V(std::numeric_limits<T>::min());
+    return tile.along([=, &scales, kept = tile.terms().first, power = two_to_the(V(octaves)),
+                       next = tile.next_tile(kOutput)](auto strip) {
+      strip.template write<4>(kept, false, [&, scale = scales.of(strip)](auto at) {
+        strip.prefetch(next, at);
+        const auto terms = at.load(kept);
+        return scale(select(terms < least, V(0), terms) * power);
+      });
+    });
+  }
+  restore_logits(tile);
+  const Strips<T> input = tile.read(kInput);
+  const Lookahead next_input = tile.next_tile(kInput);
+  const Lookahead next_output = tile.streams() ? next_input : tile.just_ahead(kOutput);
+  tile.write([=, &totals, &scales](auto strip) {
+    return [=, scale = scales.of(strip), offset = exp.offset_for(strip.of(totals.max))](auto at) {
+      strip.prefetch(next_input, at);
+      strip.prefetch(next_output, at);
+      return scale(exp.template term<false>(at.load(strip.of(input)), offset));
+    };
+  });
+}
+
+}  // namespace
+}  // namespace softmax_c
