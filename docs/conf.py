@@ -1,0 +1,22 @@
+"""Sphinx's settings. With the `docs` extra installed, run `sphinx-build docs build/html`."""
+
+import softmax_c
+
+project = "softmax_c"
+release = softmax_c.__version__
+
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
+
+# The pages link to each other's headings in the way that GitHub understands.
+myst_heading_anchors = 3
+# A name in single backticks links to its function, if it is one.
+default_role = "autolink"
+# The docstrings give each parameter's type in words.
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+
+html_theme = "pydata_sphinx_theme"
+html_title = f"{project} {release}"
+html_show_copyright = False
+html_show_sourcelink = False
+html_sidebars = {"[!a]*": [], "accuracy": [], "architecture": []}
