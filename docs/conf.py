@@ -1,5 +1,7 @@
 """Sphinx's settings. With the `docs` extra installed, run `sphinx-build docs build/html`."""
 
+from sphinx.application import Sphinx
+
 import softmax_c
 
 project = "softmax_c"
@@ -19,4 +21,14 @@ html_theme = "pydata_sphinx_theme"
 html_title = f"{project} {release}"
 html_show_copyright = False
 html_show_sourcelink = False
-html_sidebars = {"[!a]*": [], "accuracy": [], "architecture": []}
+# Only the functions have pages below them to list in a sidebar.
+html_sidebars: dict[str, list[str]] = {"*": [], "api": ["sidebar-nav-bs"]}
+
+
+def omit_ufunc_signature(app: Sphinx, kind: str, *details: object) -> tuple[None, None] | None:
+    """Sphinx takes a ufunc for data, and version 9 fails when numpydoc gives data a signature."""
+    return (None, None) if kind == "data" else None
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-signature", omit_ufunc_signature, priority=400)  # Before numpydoc.
