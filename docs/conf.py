@@ -19,6 +19,8 @@ numpydoc_show_class_members = False
 
 html_theme = "pydata_sphinx_theme"
 html_title = f"{project} {release}"
+html_theme_options = {"header_links_before_dropdown": 6}
+html_context = {"default_mode": "auto"}
 html_show_copyright = False
 html_show_sourcelink = False
 # Only the functions have pages below them to list in a sidebar.
