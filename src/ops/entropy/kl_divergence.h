@@ -9,8 +9,8 @@
 // small if the centre is near the mean of x - y. One pass gives the sums for both. Its centre is
 // max(x) - max(y), and the rare row for which neither form is accurate is redone about its mean.
 //
-// KL is linear in a large u. So the pass caps u, which keeps its sums finite, and a cold pass adds
-// what lies beyond the cap.
+// KL is linear in a large u. So the pass caps u, which keeps its sums finite, and a second pass
+// adds what lies beyond the cap.
 #pragma once
 
 #include "math/exp.h"
@@ -210,60 +210,61 @@ struct KlDivergence {
   // Adds E max(u - cap, 0), which may be inf.
   SC_SHARED void add_beyond_cap(Rows<T>& rows, const PerGroup<Sums>& sums, State& state) const {
     const Exp<T> root(2 * temperature);
-    PerRow<T> confidences;  // the probability of each row's maximum
+    int exponent;
+    const V per_quarter(static_cast<T>(std::frexp(4 / temperature, &exponent)));
+    const V octaves(static_cast<T>(exponent - 2 * kTop<T>));
+    PerRow<T> factors;  // with `octaves`, from a squared root times an excess to p (u - cap)
     rows.template each<1>([&](RowGroup<1> group) {
       const V x_max = state.x_max.get(group);
-      confidences.set(group, exponential.winner(x_max).hi / rounded(sums[group].sums[kXTerms]));
+      const V confidence = exponential.winner(x_max).hi / rounded(sums[group].sums[kXTerms]);
+      const V winner = root.winner(x_max).hi * V(kPowerOfTwo<T, -kTop<T>>);
+      factors.set(group, confidence * per_quarter / (winner * winner));
     });
-    PerGroup<Reduced<T, 1>> excess;
-    rows.reduce(excess, [&](Tile<T>& tile) {
+
+    PerGroup<Reduced<T, 1>> beyond;
+    rows.reduce(beyond, [&](Tile<T>& tile) {
       restore_logits(tile);
-      return [&, input = tile.read(kInput), other = tile.read(Parameters::kOther),
+      return [&, root, octaves, quarter_cap = V(static_cast<T>(cap * temperature / 4)),
+              input = tile.read(kInput), other = tile.read(Parameters::kOther),
               edits = Edits<T>(tile)](auto strip) {
-        const Row row = {state.centre(strip), strip.of(state.x_max), strip.of(confidences)};
+        const Centre centre = state.centre(strip);
+        const ExponentOffset<T> offset = root.offset_for(strip.of(state.x_max));
+        const V factor = strip.of(factors);
         auto lanes = Reduced<T, 1>::of_nothing();
-        strip.template each_long<1>([&](auto at) {
-          const V x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
-          accumulate(lanes.sums[0],
-                     beyond_cap(x, edits.apply(strip, at, at.load(strip.of(other))), row, root));
+        strip.template each_long<2>([&](auto at) {
+          const auto x = at.padded(at.load(strip.of(input)), V(-kInfinity<T>));
+          const auto y = edits.apply(strip, at, at.load(strip.of(other)));
+          const auto excess = keep(V(-kInfinity<T>) < x, centre.quarter_offset(x, y) - quarter_cap);
+          const auto product =
+              weighted_excess(root.template term<false>(x, offset), excess, factor, octaves);
+          // If y alone is -inf, the excess is NaN.
+          accumulate(lanes.sums[0], select(excess != excess, V(kInfinity<T>), product));
         });
         return lanes;
       };
     });
     rows.template each<1>([&](RowGroup<1> group) {
-      state.result.set(group, state.result.get(group) + rounded(excess[group].sums[0]));
+      state.result.set(group, state.result.get(group) + rounded(beyond[group].sums[0]));
     });
   }
 
-  struct Row {
-    Centre centre;
-    V x_max, confidence;
-  };
-
-  // p max(u - cap, 0). Such a u can lift a probability from far below the range of t, so p comes
-  // from its square root, which is a term at twice the temperature. No order of the products stays
-  // in range, so their exponents are added apart.
-  SC_SHARED V beyond_cap(const V& x, const V& y, const Row& row, const Exp<T>& root) const {
-    const V quarter_cap(static_cast<T>(cap * temperature / 4));
-    const V excess = keep(V(-kInfinity<T>) < x, row.centre.quarter_offset(x, y) - quarter_cap);
-    const V infinite = keep(excess != excess, V(kInfinity<T>));
-    if (!any(V(0) < excess)) return infinite;
-
-    constexpr int W = kLanes<T>;
-    T excesses[W], roots[W], root_winners[W], confidences[W], products[W] = {};
-    excess.store(excesses);
-    root.template term<false>(x, root.offset_for(row.x_max)).store(roots);
-    root.winner(row.x_max).hi.store(root_winners);
-    row.confidence.store(confidences);
-    for (int i = 0; i < W; ++i) {
-      if (!(excesses[i] > 0)) continue;
-      int root_exponent = 0, exponent = 0;
-      const double ratio = std::frexp(double{roots[i]}, &root_exponent) / root_winners[i];
-      const double u = std::frexp(double{excesses[i]}, &exponent) * 4 / temperature;
-      const double product = confidences[i] * ratio * ratio * u;
-      products[i] = static_cast<T>(std::ldexp(product, 2 * root_exponent + exponent));
-    }
-    return V::load(products) + infinite;
+  // root^2 max(excess, 0) factor 2^octaves. Such an excess can lift a probability from far below
+  // the range of t, so p comes from its square root, which is a term at twice the temperature. No
+  // order of the products stays in range, so their exponents are added apart.
+  template <int N>
+  static SC_INLINE Vec<T, N> weighted_excess(const Vec<T, N>& root, const Vec<T, N>& excess,
+                                             const V& factor, const V& octaves) {
+    const auto significand = [](const Vec<T, N>& a) { return sub_bits(a, binade(a)) | V(1); };
+    const auto limited = [](const Vec<T, N>& exponent) {
+      const V most(std::numeric_limits<T>::max_exponent - 2);
+      return max(-most, min(most, exponent));
+    };
+    const auto product = significand(root) * significand(root) * significand(excess) * factor;
+    const auto exponent =
+        fma(exponent_of(binade(root)), V(2), exponent_of(binade(excess)) + octaves);
+    const auto first = limited(exponent), second = limited(exponent - first);
+    const auto counts = V(std::numeric_limits<T>::min()) < min(root, excess);
+    return keep(counts, product) * two_to_the(second) * two_to_the(first);
   }
 };
 

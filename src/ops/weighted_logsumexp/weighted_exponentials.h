@@ -10,6 +10,12 @@
 namespace softmax_c {
 namespace {
 
+// Weights of up to about this size multiply the terms as they are: the sum cannot overflow, and a
+// term that underflowed stays below the least subnormal number. A row with a larger one has its
+// weights scaled down to this.
+template <class T>
+constexpr T kHarmlessWeight = kPowerOfTwo<T, 20>;
+
 template <class T>
 struct WeightedTotals {
   PerRow<T> max;  // of the entries that have a weight
@@ -69,6 +75,7 @@ class WeightedExponentials {
     if (tile.has(kMask)) find_max(tile, totals.max);  // which applies the mask
     const Strips<T> input = tile.read(kInput), weights = tile.read(kWeight);
     TwoPartPerRow<T> winners;
+    PerRow<T> weight_scales;
     tile.reduce(
         [=](auto strip) {
           Extremes lanes = {{}, {V(-kInfinity<T>), V(0)}, {}};
@@ -85,14 +92,17 @@ class WeightedExponentials {
         [&](RowGroup<1> group, const Extremes& found) {
           totals.max.set(group, found.maxima[kLargestEntry]);
           totals.largest_weight.set(group, found.maxima[kLargestWeight]);
+          const V excess = found.maxima[kLargestWeight] * V(1 / kHarmlessWeight<T>);
+          weight_scales.set(group, inverse_of_power(binade(max(excess, V(1)))));
           winners.set(group, Exp<T>().winner(found.maxima[kLargestEntry]));
         });
 
     const Lookahead next_input = tile.next_tile(kInput), next_weights = tile.next_tile(kWeight);
     tile.reduce(
-        [=, &totals, &winners](auto strip) {
+        [=, &totals, &winners, &weight_scales](auto strip) {
           const Exp<T> exp;
           const V top = strip.of(totals.max), winner = strip.of(winners.hi);
+          const V weight_scale = strip.of(weight_scales);
           const ExponentOffset<T> offset = exp.offset_for(top);
           LeadAndRest lanes = LeadAndRest::of_nothing();
           strip.template each_long<2>([&](auto at) {
@@ -110,14 +120,15 @@ class WeightedExponentials {
               lanes.maxima[0] =
                   max(lanes.maxima[0], max_of_parts(rounded_size(near_weight, expm1)));
             }
-            accumulate(lanes.sums[kRest], terms * weight);
+            accumulate(lanes.sums[kRest], terms * (weight * weight_scale));
           });
           return lanes;
         },
         Plus(),
         [&](RowGroup<1> group, const LeadAndRest& found) {
           totals.lead.set(group, found.sums[kLead]);
-          totals.rest.set(group, found.sums[kRest] / winners.get(group));
+          totals.rest.set(group,
+                          found.sums[kRest] / scaled(winners.get(group), weight_scales.get(group)));
           totals.largest_rounded.set(group, found.maxima[0]);
         });
   }

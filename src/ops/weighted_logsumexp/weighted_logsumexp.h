@@ -45,8 +45,6 @@ class WeightedLogsumexp {
   static constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
   // Between this and its inverse, both parts of a number are normal.
   static constexpr T kTiny = kPowerOfTwo < T, sizeof(T) == 4 ? -100 : -960 > ;
-  // A term that underflowed stays below the least subnormal number under a weight up to this.
-  static constexpr T kHarmlessWeight = kPowerOfTwo<T, 40>;
 
  public:
   static constexpr Tiling kTiling = kHeavyRows;
@@ -98,7 +96,8 @@ class WeightedLogsumexp {
   SC_SHARED bool finish(const Rows<T>& rows, const WeightedTotals<T>& totals,
                         Results& results) const {
     // A condensed row's lead may yet cancel with another chunk's, and leave only its rest.
-    const V harmless_weight(parameters_.condenses ? 0 : kHarmlessWeight);
+    const V is_final(parameters_.condenses ? 0 : 1),
+        harmless_weight = is_final * V(kHarmlessWeight<T>);
     const V if_negative(call_.data[Parameters::kSign] ? 0 : kNaN);
     bool any_doubt = false;
     rows.template each<1>([&](RowGroup<1> group) {
@@ -108,10 +107,12 @@ class WeightedLogsumexp {
       const V size = magnitude(total.hi), doubt(kNaN);
       const V unit = (total.hi & V(-T(0))) | V(1);
 
-      const V least_rest = max(V(1), largest_weight * V(1 / kHarmlessWeight)) * V(kTiny);
+      const V least_rest = max(V(1), largest_weight * V(1 / kHarmlessWeight<T>)) * V(kTiny);
       const V least_total = max(V(kTiny), totals.largest_rounded.get(group) * V(0.25));
-      V sign = select(largest_weight < harmless_weight, unit,
-                      select(least_rest < magnitude(rest.hi), unit, doubt));
+      // What underflowed is lost beside `rest`, or beside a total whose logarithm is not near 0.
+      const V exposed = max(magnitude(rest.hi), is_final * min(size, magnitude(size - V(1))));
+      V sign =
+          select(largest_weight < harmless_weight, unit, select(least_rest < exposed, unit, doubt));
       sign = select(least_total < size, select(size < V(1 / kTiny), sign, doubt), doubt);
       sign = sign + (top - top);
 
