@@ -11,19 +11,15 @@ template <class T>
 constexpr int kLift = kTop<T> + 30;
 
 // terms * factor is the result times a large power of two, and does not underflow. That power comes
-// off in the integer unit, because Intel CPUs take some 150 cycles over a subnormal product, and
-// most probabilities at a low temperature are subnormal or near it.
+// off by lowered(), since most probabilities at a low temperature are subnormal or near it.
 template <class T, int N = 1>
 struct Scale {
   TwoPart<T, N> factor;
   Vec<T, N> least;  // the product that stands for the least normal number; 0 in a row of NaN
 
-  // From `least` up, the sum is 2 y, and the subtraction lowers its exponent. Below, the sum rounds
-  // y to the digits that a subnormal has, and the subtraction leaves just those.
   template <int M>
   SC_INLINE Vec<T, M> operator()(const Vec<T, M>& terms) const {
-    const auto y = rounded_product(terms, factor);
-    return sub_bits(y + max(least, y), least);
+    return lowered(rounded_product(terms, factor), least);
   }
 };
 

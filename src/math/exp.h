@@ -185,8 +185,12 @@ class Exp {
   template <int N>
   SC_INLINE TwoPart<T, N> combine(const Split<N>& parts) const {
     const auto excess = fma(polynomial(parts.r, slope_), parts.r, parts.power_error);
-    const auto hi = fma(parts.power, excess, parts.power);
-    return {hi, fma(parts.power, excess, parts.power - hi)};
+    // Without FMA, the product of a small power would be subnormal, and slow. So its exponent is
+    // then applied last.
+    const auto power = kHasFma ? parts.power : significand(parts.power);
+    const auto hi = fma(power, excess, power);
+    const TwoPart<T, N> result = {hi, fma(power, excess, power - hi)};
+    return kHasFma ? result : scaled(result, binade(parts.power));
   }
 
   template <int N>
@@ -211,6 +215,12 @@ constexpr int kBoost = sizeof(T) == 4 ? 64 : 256;
 // Below -kFaint, exp is under 2^-kBoost.
 template <class T>
 constexpr T kFaint = kBoost<T> * Fitted<T>::kLn2Head;
+
+// A boosted value that is not negative, at its true size. A NaN is lost.
+template <class T, int N>
+SC_INLINE Vec<T, N> unboosted(const Vec<T, N>& boosted) {
+  return lowered(boosted, Vec<T>(std::numeric_limits<T>::min() * kPowerOfTwo<T, kBoost<T>>));
+}
 
 // exp(x) 2^-k, where that does not overflow. What would be subnormal may be 0.
 template <class T, int N, int M>

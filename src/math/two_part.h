@@ -38,6 +38,22 @@ SC_INLINE Vec<T, N> two_to_the(const Vec<T, N>& n) {
   return to_exponent(n + Vec<T>(kBiased));
 }
 
+// The significand of a positive, normal number, in [1, 2).
+template <class T, int N>
+SC_INLINE Vec<T, N> significand(const Vec<T, N>& a) {
+  return sub_bits(a, binade(a)) | Vec<T>(1);
+}
+
+// y times the power of two that takes `least` to the least normal number, for y >= 0. CPUs take up
+// to 150 cycles over a subnormal product or quotient, so this works in the integer unit. From
+// `least` up, the sum is 2 y, and the subtraction lowers its exponent. Below, the sum rounds y to
+// the digits that a subnormal has, and the subtraction leaves just those. A NaN stays only if
+// `least` is 0.
+template <class T, int N, int M>
+SC_INLINE Vec<T, N> lowered(const Vec<T, N>& y, const Vec<T, M>& least) {
+  return sub_bits(y + max(least, y), least);
+}
+
 // `a` cut off after its first kKept digits.
 template <int kKept, class T, int N>
 SC_INLINE Vec<T, N> leading_digits(const Vec<T, N>& a) {

@@ -122,8 +122,9 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   }
   Index rows = std::max<Index>(1, tile_bytes / row_bytes);
   if (interleaved(call, line_dim)) {
-    // These rows are too few to fill a vector. But they share cache lines, so they share a tile.
-    if (!across) rows = std::max<Index>(rows, lanes / 4);
+    // Even along the lanes, rows that share cache lines share a tile.
+    if (!across)
+      rows = std::max(rows, std::clamp<Index>(kKeptRowBytes / row_bytes, lanes / 4, lanes));
     const Index run_rows =
         std::min(kMinRunBytes / item_size, kColumnTileBytes / row_bytes) * (is_far ? 2 : 1);
     if (across) rows = std::max(rows, segments > 1 ? kMaxBatchRows : run_rows);
@@ -189,10 +190,9 @@ void Plan::find_direct_arrays(const Call& call, int item_size) {
 void Plan::choose_output_route(const Call& call, int item_size, int lanes, bool can_stream,
                                Tiling tiling) {
   // With the widest vectors, evaluating exp again takes less time than rereading main memory.
-  const bool keeps_segments =
-      segments > 1 && tiling == kKeptRows && !(is_far && are_widest(lanes * item_size)) &&
-      line_rows == 1 && direct[kInput] && direct[kOutput] &&
-      call.data[kInput] != call.data[kOutput] && !call.data[kMask] && !call.data[kBias];
+  const bool keeps_segments = segments > 1 && tiling == kKeptRows &&
+                              !(is_far && are_widest(lanes * item_size)) && line_rows == 1 &&
+                              direct[kOutput] && call.data[kInput] != call.data[kOutput];
   streams = can_stream && tiling != kElementwise && !keeps_segments && call.output_is_cold &&
             direct[kOutput] && segment_length * item_size >= kStreamedRowBytes &&
             call.rows.total() * length * item_size >= kStreamedBytes;

@@ -90,7 +90,9 @@ class Tile {
     return has(kMask) || has(kBias) || (plan_.pipelined && !plan_.direct[kInput]);
   }
   // Where to write the logits then. read() returns them from here on.
-  Strips<T> edit_input() { return edited_ = plan_.pipelined ? scratch<T>(plan_.logits) : terms(); }
+  Strips<T> edit_input() {
+    return edited_ = whole() && !plan_.pipelined ? terms() : scratch<T>(plan_.logits);
+  }
   void move_input_to_terms() { edited_ = terms(); }
 
   SC_INLINE void commit(Slot slot) {
@@ -258,6 +260,10 @@ class Tile {
         if (!plan_.across) return convert_along<kDirection>(type, block, tile, pitch);
         return convert_across<kDirection>(type, block, scratch<T>(plan_.converted).first, tile,
                                           pitch);
+      }
+      if (!plan_.across && plan_.evenly_spaced[slot] && block.rows > 1 &&
+          block.row_stride == sizeof(T)) {
+        return transpose_into_rows<kDirection>(block, tile, pitch);
       }
     }
     if (plan_.across) return move_across<kDirection, T, E>(block, tile, pitch);

@@ -30,10 +30,12 @@ SC_INLINE void unpack_rows(Vec<T>* v) {
   }
 }
 
-// One strip of contiguous rows, at most a vector long, to or from one vector per column. kWidth is
-// the power of two that covers their length; the narrower, the fewer shuffles remain.
+// One strip of contiguous rows, at most a vector long, to or from one vector per column, which lie
+// `step` apart. kWidth is the power of two that covers their length; the narrower, the fewer
+// shuffles remain.
 template <Direction kDirection, int kWidth, bool kAllLanes, class T>
-SC_INLINE void transpose_strip(const Block& block, int length, int first_row, T* strip) {
+SC_INLINE void transpose_strip(const Block& block, int length, int first_row, T* strip,
+                               Index step) {
   constexpr int W = kLanes<T>;
   const int rows = block.rows - first_row;
   char* row = block.at<char>(first_row, 0);
@@ -47,10 +49,10 @@ SC_INLINE void transpose_strip(const Block& block, int length, int first_row, T*
     });
     transpose<W>(v);
     repeat<kWidth>([&](int j) {
-      if (j < length) v[j].store(strip + j * W);
+      if (j < length) v[j].store(strip + j * step);
     });
   } else {
-    repeat<kWidth>([&](int j) { v[j] = j < length ? Vec<T>::load(strip + j * W) : Vec<T>(0); });
+    repeat<kWidth>([&](int j) { v[j] = j < length ? Vec<T>::load(strip + j * step) : Vec<T>(0); });
     transpose<kWidth>(v);
     unpack_rows<kWidth>(v);
     repeat<W>([&](int i) {
@@ -62,28 +64,29 @@ SC_INLINE void transpose_strip(const Block& block, int length, int first_row, T*
 }
 
 template <Direction kDirection, int kWidth, class T>
-SC_PASS void transpose_columns(const Block& given, T* tile, Index pitch) {
+SC_PASS void transpose_columns(const Block& given, T* tile, Index pitch, Index step) {
   const Block block = given;
   const int length = static_cast<int>(block.length);
   int row = 0;
   // With a constant length, loads and stores need no masks or branches.
   for (; length == kWidth && row + kLanes<T> <= block.rows; row += kLanes<T>, tile += pitch) {
-    transpose_strip<kDirection, kWidth, true>(block, kWidth, row, tile);
+    transpose_strip<kDirection, kWidth, true>(block, kWidth, row, tile, step);
   }
   for (; row + kLanes<T> <= block.rows; row += kLanes<T>, tile += pitch) {
-    transpose_strip<kDirection, kWidth, true>(block, length, row, tile);
+    transpose_strip<kDirection, kWidth, true>(block, length, row, tile, step);
   }
-  if (row < block.rows) transpose_strip<kDirection, kWidth, false>(block, length, row, tile);
+  if (row < block.rows) transpose_strip<kDirection, kWidth, false>(block, length, row, tile, step);
 }
 
 template <Direction kDirection, class T, int kWidth = kLanes<T>>
-SC_INLINE void transpose_narrowest(const Block& block, T* tile, Index pitch) {
+SC_INLINE void transpose_narrowest(const Block& block, T* tile, Index pitch,
+                                   Index step = kLanes<T>) {
   if constexpr (kWidth > 2) {
     if (block.length <= kWidth / 2) {
-      return transpose_narrowest<kDirection, T, kWidth / 2>(block, tile, pitch);
+      return transpose_narrowest<kDirection, T, kWidth / 2>(block, tile, pitch, step);
     }
   }
-  transpose_columns<kDirection, kWidth>(block, tile, pitch);
+  transpose_columns<kDirection, kWidth>(block, tile, pitch, step);
 }
 
 // Interleaves the first half of the N vectors' elements with the second half, as a riffle shuffle
@@ -143,6 +146,16 @@ SC_INLINE auto dense_transposition(Index length, std::integer_sequence<int, I...
   static constexpr void (*kByLength[])(T*, Index, T*,
                                        Index) = {transpose_dense<kDirection, I + 1, T>...};
   return kByLength[length - 1];
+}
+
+// The other way round: the block's columns are contiguous, and the tile holds it row by row.
+template <Direction kDirection, class T>
+SC_INLINE void transpose_into_rows(const Block& block, T* tile, Index pitch) {
+  for (int row = 0; row < block.rows; row += kLanes<T>) {
+    const Block turned = {block.at<char>(row, 0), block.step, block.row_stride,
+                          static_cast<int>(block.length), std::min(kLanes<T>, block.rows - row)};
+    transpose_narrowest<kDirection>(turned, tile + row * pitch, kLanes<T>, pitch);
+  }
 }
 
 // The block's rows are contiguous.

@@ -254,7 +254,6 @@ struct KlDivergence {
   template <int N>
   static SC_INLINE Vec<T, N> weighted_excess(const Vec<T, N>& root, const Vec<T, N>& excess,
                                              const V& factor, const V& octaves) {
-    const auto significand = [](const Vec<T, N>& a) { return sub_bits(a, binade(a)) | V(1); };
     const auto limited = [](const Vec<T, N>& exponent) {
       const V most(std::numeric_limits<T>::max_exponent - 2);
       return max(-most, min(most, exponent));

@@ -37,7 +37,9 @@ cdef object matrix_product(a, cnp.ndarray b, cnp.ndarray spare=None):
     if not cnp.PyArray_CheckExact(a):
         return a @ b
     cdef Index rows = (<cnp.ndarray>a).shape[0]
-    if max(rows * b.shape[1], element_count(a), element_count(b)) <= SMALL_MATRIX:
+    # With a dimension of 1, np.matmul is several times slower than np.dot.
+    cdef bint is_thin = min(rows, b.shape[0], b.shape[1]) == 1
+    if is_thin or max(rows * b.shape[1], element_count(a), element_count(b)) <= SMALL_MATRIX:
         return small_product(a, b)
     with errstate(all="ignore"):
         return np.matmul(a, b, out=None if spare is None else spare[:rows])

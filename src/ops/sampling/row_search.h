@@ -187,13 +187,17 @@ class RowSearch {
     rows.sweep_in_order(0, length, [&](Tile<T>& tile) {
       const T* x = entries(tile);
       Index left = tile.length();
-      for (; left >= 8 * groups; left -= 8 * groups, x += 8 * groups) {
-        for (Index i = 0; i < groups; i += W) {
-          Vec<T, 8> dealt;
-          SC_UNROLL(j, 8, dealt.part[j] = Simd<T>::load(x + j * groups + i));
-          raise(i, max_of_parts(dealt));
+      const auto deal = [&](auto dealt) {  // a few rounds at once
+        constexpr int kRounds = sizeof dealt / sizeof(V);
+        for (; left >= kRounds * groups; left -= kRounds * groups, x += kRounds * groups) {
+          for (Index i = 0; i < groups; i += W) {
+            SC_UNROLL(j, kRounds, dealt.part[j] = Simd<T>::load(x + j * groups + i));
+            raise(i, max_of_parts(dealt));
+          }
         }
-      }
+      };
+      deal(Vec<T, 8>(0));
+      deal(Vec<T, 2>(0));
       for (; left >= W; left -= W, x += W) {  // a bound may ignore the last few
         raise(next_group, V::load(x));
         next_group = next_group + W < groups ? next_group + W : 0;
@@ -216,14 +220,11 @@ class RowSearch {
   // The same for more than a vector of them. Each step halves the representable numbers that are
   // left.
   SC_INLINE T bisect(Index k) const {
-    V least(kInfinity<T>), greatest(-kInfinity<T>);
-    Strip<T, false>{0, found.count}.each_overlapping(found.values, [&](auto at) {
-      const auto x = at.load(found.values);
-      least = min(-max_of_parts(-x), least);
-      greatest = max(max_of_parts(x), greatest);
-    });
-    T low = -largest_lane(-least), high = largest_lane(greatest);
-    for (unsigned step = 0; step <= 8 * sizeof(T) && low < high; ++step) {
+    T low = -kInfinity<T>, high = kInfinity<T>;
+    for (unsigned step = 0; step <= 8 * sizeof(T); ++step) {
+      // Among ties, no step would find exactly k, and all of them would be taken.
+      if (step % 8 == 0) shrink_to_candidates(low, high);
+      if (!(low < high)) break;
       const T middle = std::max(interpolate_bits(low, high, 1, 2), next_above(low));
       const auto is_below = [middle = V(middle)](const auto& x) { return keep(x < middle, V(1)); };
       const Index reach = found.count - count_entries(found.values, found.count, is_below);
@@ -235,6 +236,17 @@ class RowSearch {
       }
     }
     return low;
+  }
+
+  SC_INLINE void shrink_to_candidates(T& low, T& high) const {
+    V least(kInfinity<T>), greatest(-kInfinity<T>);
+    Strip<T, false>{0, found.count}.each_overlapping(found.values, [&](auto at) {
+      const auto x = at.load(found.values);
+      least = min(-max_of_parts(-select(x < V(low), least, x)), least);
+      greatest = max(max_of_parts(select(V(high) < x, greatest, x)), greatest);
+    });
+    low = -largest_lane(-least);
+    high = largest_lane(greatest);
   }
 
   // Calls visit(index, values, ranks) for each vector of candidates. A rank is the number of

@@ -8,7 +8,9 @@
 namespace softmax_c {
 namespace {
 
-// A formula has two steps: exponential(x), and finish(x, that exponential).
+// A formula has two steps: exponential(x), and finish(x, that exponential). Subnormal arithmetic is
+// slow, so a group with a result near underflow finishes in another way, with the same bits for the
+// other results.
 
 // 1 / (1 + exp(-x)), in which each step keeps the order. Numerator and denominator are scaled down,
 // so that exp stays finite until the division has underflowed to 0.
@@ -21,7 +23,10 @@ struct SigmoidFormula {
   template <class T, int N>
   static SC_INLINE Vec<T, N> finish(const Vec<T, N>&, const Vec<T, N>& exp) {
     const Vec<T> one(kPowerOfTwo<T, -kBoost<T>>);
-    return one / (one + exp);
+    const auto denominator = one + exp;
+    if (!any(Vec<T>(kPowerOfTwo<T, -kBoost<T>> / std::numeric_limits<T>::min()) < exp))
+      return one / denominator;
+    return select(exp != exp, exp, unboosted(Vec<T>(1) / denominator));
   }
 };
 
@@ -29,11 +34,20 @@ struct SigmoidFormula {
 struct LogSigmoidFormula {
   template <class T, int N>
   static SC_INLINE Vec<T, N> exponential(const Vec<T, N>& x) {
-    return boosted_tail(x) * Vec<T>(kPowerOfTwo<T, -kBoost<T>>);
+    return boosted_tail(x);
   }
   template <class T, int N>
-  static SC_INLINE Vec<T, N> finish(const Vec<T, N>& x, const Vec<T, N>& exp) {
-    return min(Vec<T>(-T(0)), x) - log1p_of_fraction(exp, exp);
+  static SC_INLINE Vec<T, N> finish(const Vec<T, N>& x, const Vec<T, N>& boosted) {
+    // Below 2^-60, log1p is the identity, and in float its series would underflow.
+    const auto is_tiny = boosted < Vec<T>(kPowerOfTwo<T, kBoost<T> - 60>);
+    Vec<T, N> exp, fraction;
+    if (any(is_tiny)) {
+      exp = unboosted(boosted);
+      fraction = select(is_tiny, Vec<T>(0), exp);
+    } else {
+      exp = fraction = boosted * Vec<T>(kPowerOfTwo<T, -kBoost<T>>);
+    }
+    return min(Vec<T>(-T(0)), x) - log1p_of_fraction(exp, fraction);
   }
 };
 

@@ -22,6 +22,7 @@ struct WeightedTotals {
   TwoPartPerRow<T> lead, rest;
   PerRow<T> largest_weight;   // in magnitude
   PerRow<T> largest_rounded;  // of the values that were rounded near the maximum
+  PerRow<T> largest_far;      // no more than the largest of the other weighted terms, in magnitude
 };
 
 template <class T, int N>
@@ -44,8 +45,9 @@ class WeightedExponentials {
  private:
   using Extremes = Reduced<T, 0, 2>;
   enum { kLargestEntry, kLargestWeight };
-  using LeadAndRest = Reduced<T, 2, 1>;  // the maximum is WeightedTotals::largest_rounded
+  using LeadAndRest = Reduced<T, 2, 2>;
   enum { kLead, kRest };
+  enum { kLargestRounded, kLargestFar };
 
   template <int N>
   static SC_INLINE Mask<T, N> is_near(const Vec<T, N>& gap) {
@@ -117,19 +119,24 @@ class WeightedExponentials {
               const auto expm1 = keep(near_top, expm1_of_gap(gap));
               terms = select(near_top, expm1 * winner, terms);
               accumulate<1>(lanes.sums[kLead], near_weight);
-              lanes.maxima[0] =
-                  max(lanes.maxima[0], max_of_parts(rounded_size(near_weight, expm1)));
+              lanes.maxima[kLargestRounded] = max(lanes.maxima[kLargestRounded],
+                                                  max_of_parts(rounded_size(near_weight, expm1)));
             }
-            accumulate(lanes.sums[kRest], terms * (weight * weight_scale));
+            const auto weighted = terms * (weight * weight_scale);
+            lanes.maxima[kLargestFar] =
+                max(lanes.maxima[kLargestFar],
+                    max_of_parts(magnitude(select(near_top, V(0), weighted))));
+            accumulate(lanes.sums[kRest], weighted);
           });
           return lanes;
         },
         Plus(),
         [&](RowGroup<1> group, const LeadAndRest& found) {
           totals.lead.set(group, found.sums[kLead]);
-          totals.rest.set(group,
-                          found.sums[kRest] / scaled(winners.get(group), weight_scales.get(group)));
-          totals.largest_rounded.set(group, found.maxima[0]);
+          const TwoPart<T> unit = scaled(winners.get(group), weight_scales.get(group));
+          totals.rest.set(group, found.sums[kRest] / unit);
+          totals.largest_far.set(group, found.maxima[kLargestFar] / unit.hi);
+          totals.largest_rounded.set(group, found.maxima[kLargestRounded]);
         });
   }
 
@@ -162,6 +169,7 @@ class WeightedExponentials {
                                max(higher(&Fields::largest_rounded), keep(near_top, rounded)));
       into.largest_weight.set(group,
                               max(into.largest_weight.get(group), part.largest_weight.get(group)));
+      into.largest_far.set(group, higher(&Fields::largest_far));
       into.max.set(group, high);
     });
   }

@@ -89,6 +89,7 @@ class WeightedLogsumexp {
                       scaled(summary.boosted_odds() * weight, V(kPowerOfTwo<T, -kBoost<T>>)));
       totals.largest_weight.set(group, magnitude(weight.hi));
       totals.largest_rounded.set(group, V(0));
+      totals.largest_far.set(group, V(0));
     });
   }
 
@@ -108,7 +109,10 @@ class WeightedLogsumexp {
       const V unit = (total.hi & V(-T(0))) | V(1);
 
       const V least_rest = max(V(1), largest_weight * V(1 / kHarmlessWeight<T>)) * V(kTiny);
-      const V least_total = max(V(kTiny), totals.largest_rounded.get(group) * V(0.25));
+      // The roundings near the maximum may decide a small total, unless a far term's are larger.
+      const V rounded = totals.largest_rounded.get(group);
+      const V least_total =
+          max(V(kTiny), keep(totals.largest_far.get(group) < rounded, rounded) * V(0.25));
       // What underflowed is lost beside `rest`, or beside a total whose logarithm is not near 0.
       const V exposed = max(magnitude(rest.hi), is_final * min(size, magnitude(size - V(1))));
       V sign =
