@@ -4,8 +4,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, Axis
+from ._inputs.arrays import Array, Axis, DaskArgument
 
 
 def softmax_backward(
@@ -43,7 +44,11 @@ def softmax_backward(
     >>> sc.softmax_backward([1.0, 0.0], [0.5, 0.5])
     array([ 0.25, -0.25])
     """
-    return kernel.softmax_backward(grad, probs, axis, temperature, where, out)
+    try:
+        return kernel.softmax_backward(grad, probs, axis, temperature, where, out)
+    except DaskArgument:
+        pass
+    return _dask.softmax_backward(grad, probs, axis, temperature, where, out)
 
 
 def log_softmax_backward(
@@ -77,4 +82,8 @@ def log_softmax_backward(
     >>> sc.log_softmax_backward([1.0, 0.0], sc.log_softmax([0.0, 0.0]))
     array([ 0.5, -0.5])
     """
-    return kernel.log_softmax_backward(grad, log_probs, axis, temperature, where, out)
+    try:
+        return kernel.log_softmax_backward(grad, log_probs, axis, temperature, where, out)
+    except DaskArgument:
+        pass
+    return _dask.log_softmax_backward(grad, log_probs, axis, temperature, where, out)

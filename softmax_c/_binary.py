@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from numpy import ndarray
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, Reduction, is_dask
+from ._inputs.arrays import Array, DaskArgument, Reduction
 
 
 def sigmoid(x: ArrayLike, *, out: Array | None = None) -> Any:
@@ -31,9 +30,11 @@ def sigmoid(x: ArrayLike, *, out: Array | None = None) -> Any:
     >>> sc.sigmoid([-1000.0, 0.0, 1000.0])
     array([0. , 0.5, 1. ])
     """
-    if type(x) is not ndarray and is_dask(x):
-        return _dask.sigmoid(x, out)
-    return kernel.sigmoid(x, out)
+    try:
+        return kernel.sigmoid(x, out)
+    except DaskArgument:
+        pass
+    return _dask.sigmoid(x, out)
 
 
 def log_sigmoid(x: ArrayLike, *, out: Array | None = None) -> Any:
@@ -55,9 +56,11 @@ def log_sigmoid(x: ArrayLike, *, out: Array | None = None) -> Any:
     >>> sc.log_sigmoid([-1000.0, 50.0])
     array([-1.00000000e+03, -1.92874985e-22])
     """
-    if type(x) is not ndarray and is_dask(x):
-        return _dask.log_sigmoid(x, out)
-    return kernel.log_sigmoid(x, out)
+    try:
+        return kernel.log_sigmoid(x, out)
+    except DaskArgument:
+        pass
+    return _dask.log_sigmoid(x, out)
 
 
 def binary_cross_entropy(
@@ -102,7 +105,13 @@ def binary_cross_entropy(
     >>> sc.binary_cross_entropy([0.0, 2.0], [1, 0], reduction="none")
     array([0.69314718, 2.12692801])
     """
-    return kernel.binary_cross_entropy(
+    try:
+        return kernel.binary_cross_entropy(
+            logits, target, reduction, where, pos_weight, sample_weight, dtype, False, None
+        )
+    except DaskArgument:
+        pass
+    return _dask.binary_cross_entropy(
         logits, target, reduction, where, pos_weight, sample_weight, dtype, False, None
     )
 
@@ -140,6 +149,12 @@ def binary_cross_entropy_and_grad(
     >>> grad
     array([-0.25,  0.25])
     """
-    return kernel.binary_cross_entropy(
+    try:
+        return kernel.binary_cross_entropy(
+            logits, target, reduction, where, pos_weight, sample_weight, dtype, True, out
+        )
+    except DaskArgument:
+        pass
+    return _dask.binary_cross_entropy(
         logits, target, reduction, where, pos_weight, sample_weight, dtype, True, out
     )

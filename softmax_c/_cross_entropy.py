@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from numpy import ndarray
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, Reduction, is_dask
+from ._inputs.arrays import Array, DaskArgument, Reduction
 
 
 def cross_entropy(
@@ -68,12 +67,14 @@ def cross_entropy(
     >>> print(f"{sc.cross_entropy(logits, [0, -100], ignore_index=-100):.8f}")
     0.40760596
     """
-    if not type(logits) is type(target) is ndarray and (is_dask(logits) or is_dask(target)):
-        return _dask.cross_entropy(
+    try:
+        return kernel.cross_entropy(
             logits, target, axis, reduction, temperature, class_weight, sample_weight,
-            ignore_index, label_smoothing, where, dtype,
+            ignore_index, label_smoothing, where, dtype, False, None,
         )  # fmt: skip
-    return kernel.cross_entropy(
+    except DaskArgument:
+        pass
+    return _dask.cross_entropy(
         logits, target, axis, reduction, temperature, class_weight, sample_weight, ignore_index,
         label_smoothing, where, dtype, False, None,
     )  # fmt: skip
@@ -118,7 +119,14 @@ def cross_entropy_and_grad(
     >>> grad
     array([-2.86251858e-20,  2.86251858e-20])
     """
-    return kernel.cross_entropy(
+    try:
+        return kernel.cross_entropy(
+            logits, target, axis, reduction, temperature, class_weight, sample_weight,
+            ignore_index, label_smoothing, where, dtype, True, out,
+        )  # fmt: skip
+    except DaskArgument:
+        pass
+    return _dask.cross_entropy(
         logits, target, axis, reduction, temperature, class_weight, sample_weight, ignore_index,
         label_smoothing, where, dtype, True, out,
     )  # fmt: skip

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from numpy import ndarray
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Axis, is_dask
+from ._inputs.arrays import Axis, DaskArgument
 
 
 def entropy(
@@ -38,9 +37,11 @@ def entropy(
     >>> sc.entropy([[0.0, 0.0, -np.inf], [0.0, 1.0, 2.0]])
     array([0.69314718, 0.83239558])
     """
-    if type(x) is not ndarray and is_dask(x):
-        return _dask.entropy(x, axis, temperature, where)
-    return kernel.entropy(x, axis, temperature, where, dtype)
+    try:
+        return kernel.entropy(x, axis, temperature, where, dtype)
+    except DaskArgument:
+        pass
+    return _dask.entropy(x, axis, temperature, where, dtype)
 
 
 def kl_divergence(
@@ -79,6 +80,8 @@ def kl_divergence(
     >>> print(f"{sc.kl_divergence(x, y):.4e}")
     6.6367e-09
     """
-    if not (type(x) is type(y) is ndarray) and (is_dask(x) or is_dask(y)):
-        return _dask.kl_divergence(x, y, axis, temperature, where)
-    return kernel.kl_divergence(x, y, axis, temperature, where, dtype)
+    try:
+        return kernel.kl_divergence(x, y, axis, temperature, where, dtype)
+    except DaskArgument:
+        pass
+    return _dask.kl_divergence(x, y, axis, temperature, where, dtype)

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, Reduction
+from ._inputs.arrays import Array, DaskArgument, Reduction
 from ._inputs.blocks import SparseMatrix
 
 
@@ -59,7 +60,14 @@ def linear_cross_entropy(
     >>> print(f"{sc.linear_cross_entropy(np.ones((5, 3)), np.zeros((2, 3)), [0, 1, 1, 0, 1]):.6f}")
     0.693147
     """
-    return kernel.linear_cross_entropy(
+    try:
+        return kernel.linear_cross_entropy(
+            features, coef, target, intercept, reduction, temperature, class_weight, sample_weight,
+            ignore_index, label_smoothing, dtype, False, False,
+        )  # fmt: skip
+    except DaskArgument:
+        pass
+    return _dask.linear_cross_entropy(
         features, coef, target, intercept, reduction, temperature, class_weight, sample_weight,
         ignore_index, label_smoothing, dtype, False, False,
     )  # fmt: skip
@@ -106,8 +114,16 @@ def linear_cross_entropy_and_grad(
     array([[-0.5, -1. ],
            [ 0.5,  1. ]])
     """
-    results = kernel.linear_cross_entropy(
+    try:
+        results = kernel.linear_cross_entropy(
+            features, coef, target, intercept, reduction, temperature, class_weight, sample_weight,
+            ignore_index, label_smoothing, dtype, True, features_grad,
+        )  # fmt: skip
+        return tuple.__new__(LinearGradients, results)  # _make(), without the cost of its call
+    except DaskArgument:
+        pass
+    results = _dask.linear_cross_entropy(
         features, coef, target, intercept, reduction, temperature, class_weight, sample_weight,
         ignore_index, label_smoothing, dtype, True, features_grad,
     )  # fmt: skip
-    return tuple.__new__(LinearGradients, results)  # _make(), without the cost of its call
+    return LinearGradients(*results)

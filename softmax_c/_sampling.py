@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from numpy import ndarray
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, is_dask
+from ._inputs.arrays import Array, DaskArgument
 
 
 class TopK(NamedTuple):
@@ -74,7 +73,11 @@ def sample(
     >>> sc.sample([[0.0, 0.0, 0.0], [1.0, 7.0, 7.0]], top_k=2, rng=rng).tolist()
     [1, 1]
     """
-    return kernel.sample(x, axis, size, temperature, where, top_k, top_p, min_p, rng)
+    try:
+        return kernel.sample(x, axis, size, temperature, where, top_k, top_p, min_p, rng)
+    except DaskArgument:
+        pass
+    return _dask.sample(x, axis, size, temperature, where, top_k, top_p, min_p, rng)
 
 
 def sampling_mask(
@@ -117,7 +120,11 @@ def sampling_mask(
     >>> sc.softmax(logits, where=kept)
     array([0. , 0.5, 0.5, 0. ])
     """
-    return kernel.sampling_mask(x, axis, temperature, where, top_k, top_p, min_p)
+    try:
+        return kernel.sampling_mask(x, axis, temperature, where, top_k, top_p, min_p)
+    except DaskArgument:
+        pass
+    return _dask.sampling_mask(x, axis, temperature, where, top_k, top_p, min_p)
 
 
 def top_k(
@@ -160,7 +167,9 @@ def top_k(
     >>> values, indices
     (array([0.66524096, 0.24472847]), array([1, 2]))
     """
-    if type(x) is not ndarray and is_dask(x):
-        return TopK(*_dask.top_k(x, k, axis, temperature, where, log, dtype))
-    # This takes a third of the time of TopK(...), which matters in a small call.
-    return tuple.__new__(TopK, kernel.top_k(x, k, axis, temperature, where, log, dtype))
+    try:
+        # This takes a third of the time of TopK(...), which matters in a small call.
+        return tuple.__new__(TopK, kernel.top_k(x, k, axis, temperature, where, log, dtype))
+    except DaskArgument:
+        pass
+    return TopK(*_dask.top_k(x, k, axis, temperature, where, log, dtype))

@@ -2,16 +2,11 @@
 
 from typing import Any
 
-from numpy import ndarray
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, Axis, is_dask
-
-
-def _is_lazy(x: object, bias: object) -> bool:
-    return not type(x) is type(bias) is ndarray and (is_dask(x) or is_dask(bias))
+from ._inputs.arrays import Array, Axis, DaskArgument
 
 
 def softmax(
@@ -57,9 +52,11 @@ def softmax(
     >>> sc.softmax([1.0, 1.0, 9.0], where=[True, True, False])
     array([0.5, 0.5, 0. ])
     """
-    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
-        return _dask.softmax(x, axis, temperature, where, dtype, out, bias)
-    return kernel.softmax(x, axis, temperature, where, dtype, out, bias)
+    try:
+        return kernel.softmax(x, axis, temperature, where, dtype, out, bias)
+    except DaskArgument:
+        pass
+    return _dask.softmax(x, axis, temperature, where, dtype, out, bias)
 
 
 def log_softmax(
@@ -90,9 +87,11 @@ def log_softmax(
     >>> print(*(f"{value:.6g}" for value in sc.log_softmax(np.float32([25, 0]))))
     -1.38879e-11 -25
     """
-    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
-        return _dask.log_softmax(x, axis, temperature, where, dtype, out, bias)
-    return kernel.log_softmax(x, axis, temperature, where, dtype, out, bias)
+    try:
+        return kernel.log_softmax(x, axis, temperature, where, dtype, out, bias)
+    except DaskArgument:
+        pass
+    return _dask.log_softmax(x, axis, temperature, where, dtype, out, bias)
 
 
 def logsumexp(
@@ -125,9 +124,11 @@ def logsumexp(
     >>> sc.logsumexp([[1000.0, 1000.0], [0.0, 1.0]]).round(4).tolist()
     [1000.6931, 1.3133]
     """
-    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
-        return _dask.logsumexp(x, axis, temperature, where, dtype, keepdims, bias)
-    return kernel.logsumexp(x, axis, temperature, where, dtype, keepdims, bias)
+    try:
+        return kernel.logsumexp(x, axis, temperature, where, dtype, keepdims, bias)
+    except DaskArgument:
+        pass
+    return _dask.logsumexp(x, axis, temperature, where, dtype, keepdims, bias)
 
 
 def softmax_and_logsumexp(
@@ -139,7 +140,7 @@ def softmax_and_logsumexp(
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
-) -> tuple[Any, Any]:
+) -> Any:
     """`softmax` and `logsumexp` from one evaluation of exp, as an EM step needs them.
 
     Parameters
@@ -161,6 +162,8 @@ def softmax_and_logsumexp(
     >>> probs, lse
     (array([[0.5, 0.5]]), array([0.69314718]))
     """
-    if (type(x) is not ndarray or bias is not None) and _is_lazy(x, bias):
-        return _dask.softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias)
-    return kernel.softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias)
+    try:
+        return kernel.softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias)
+    except DaskArgument:
+        pass
+    return _dask.softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ._inputs.arrays import Array, Axis, DType
 
+COMPILER: str
 MAX_ROW_LENGTH: int
 MAX_THREADS: int
 expit: np.ufunc
@@ -26,20 +27,50 @@ def check_where(where: object, x: Array, whose: str) -> Array | None: ...
 def as_operand(value: object, name: str) -> Array: ...
 def default_result_dtype(dtype: DType, name: str) -> DType: ...
 def softmax(
-    x: object, axis: Axis, temperature: object, where: object, dtype: object, out: object, /
+    x: object,
+    axis: Axis,
+    temperature: object,
+    where: object,
+    dtype: object,
+    out: object,
+    bias: object,
+    /,
 ) -> Any: ...
 def log_softmax(
-    x: object, axis: Axis, temperature: object, where: object, dtype: object, out: object, /
+    x: object,
+    axis: Axis,
+    temperature: object,
+    where: object,
+    dtype: object,
+    out: object,
+    bias: object,
+    /,
 ) -> Any: ...
 def softmax_and_logsumexp(
-    x: object, axis: Axis, temperature: object, where: object, dtype: object, out: object, /
+    x: object,
+    axis: Axis,
+    temperature: object,
+    where: object,
+    dtype: object,
+    out: object,
+    bias: object,
+    /,
 ) -> tuple[Any, Any]: ...
 def logsumexp(
-    x: object, axis: Axis, temperature: object, where: object, dtype: object, keepdims: bool, /
+    x: object,
+    axis: Axis,
+    temperature: object,
+    where: object,
+    dtype: object,
+    keepdims: bool,
+    bias: object,
+    /,
 ) -> Any: ...
+def check_size(size: object) -> tuple[int, ...]: ...
 def sample(
     x: object,
-    axis: int,
+    axis: object,
+    size: object,
     temperature: object,
     where: object,
     top_k: object,
@@ -48,14 +79,41 @@ def sample(
     rng: object,
     /,
 ) -> Any: ...
-def top_k(
-    x: object, k: object, axis: int, temperature: object, where: object, log: bool, /
-) -> tuple[Array, Array]: ...
-def entropy(
-    x: object, axis: Axis, temperature: object, where: object, dtype: object = None, /
+def sample_with_numbers(
+    x: object,
+    axis: object,
+    size: object,
+    temperature: object,
+    where: object,
+    top_k: object,
+    top_p: object,
+    min_p: object,
+    numbers: Array,
+    /,
 ) -> Any: ...
+def sampling_mask(
+    x: object,
+    axis: object,
+    temperature: object,
+    where: object,
+    top_k: object,
+    top_p: object,
+    min_p: object,
+    /,
+) -> Array: ...
+def top_k(
+    x: object,
+    k: object,
+    axis: object,
+    temperature: object,
+    where: object,
+    log: object,
+    dtype: object,
+    /,
+) -> tuple[Array, Array]: ...
+def entropy(x: object, axis: Axis, temperature: object, where: object, dtype: object, /) -> Any: ...
 def kl_divergence(
-    x: object, y: object, axis: Axis, temperature: object, where: object, dtype: object = None, /
+    x: object, y: object, axis: Axis, temperature: object, where: object, dtype: object, /
 ) -> Any: ...
 def check_shapes_broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]: ...
 def weighted_logsumexp(
@@ -90,6 +148,15 @@ def chunk_cross_entropy(
     where: object,
     totals: Array | None,
     start: Array | None,
+    /,
+) -> Array: ...
+def chunk_divisor(
+    rows: tuple[int, ...],
+    labels: object,
+    classes: int,
+    class_weight: object,
+    sample_weight: object,
+    ignored: int | None,
     /,
 ) -> Array: ...
 def add_loss_sums(parts: list[Array], /) -> Array: ...

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Axis, as_array, is_dask, is_masked
+from ._inputs.arrays import Axis, DaskArgument, as_array, is_dask, is_masked
 from ._softmax import log_softmax as _log_softmax
 from ._softmax import logsumexp as _logsumexp
 from ._softmax import softmax as _softmax
@@ -27,8 +27,6 @@ with contextlib.suppress(AttributeError):
     expit.__module__ = log_expit.__module__ = __name__
 
 _Float = TypeVar("_Float", bound=np.floating[Any])
-# Types of weights that are known not to be Dask arrays.
-_EAGER = frozenset((ndarray, float, int, np.float32, np.float64))
 
 
 def _as_operand(value: Any, name: str) -> Any:
@@ -91,7 +89,7 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Any:
     """
     try:
         if type(x) is ndarray:
-            return kernel.softmax(x, axis, 1.0, None, None, None)
+            return kernel.softmax(x, axis, 1.0, None, None, None, None)
         return _softmax(x, axis)
     except TypeError as error:
         scipy_special = _scipy_for(error, x)
@@ -123,7 +121,7 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
     """
     try:
         if type(x) is ndarray:
-            return kernel.log_softmax(x, axis, 1.0, None, None, None)
+            return kernel.log_softmax(x, axis, 1.0, None, None, None, None)
         return _log_softmax(x, axis)
     except TypeError as error:
         scipy_special = _scipy_for(error, x)
@@ -195,12 +193,13 @@ def logsumexp(
     try:
         if b is not None or return_sign:
             weights = 1.0 if b is None else b
-            is_eager = type(a) is ndarray and type(weights) in _EAGER
-            if not is_eager and (is_dask(a) or is_dask(b)):
-                return _dask.weighted_logsumexp(a, axis, weights, keepdims, return_sign)
-            return kernel.weighted_logsumexp(a, axis, weights, keepdims, return_sign, None)
+            try:
+                return kernel.weighted_logsumexp(a, axis, weights, keepdims, return_sign, None)
+            except DaskArgument:
+                pass
+            return _dask.weighted_logsumexp(a, axis, weights, keepdims, return_sign)
         if type(a) is ndarray and a.ndim:
-            return kernel.logsumexp(a, axis, 1.0, None, None, keepdims)
+            return kernel.logsumexp(a, axis, 1.0, None, None, keepdims, None)
         if keepdims or type(axis) is tuple:  # Only then does a scalar's extra dimension matter.
             return _logsumexp(_at_least_1d(_as_operand(a, "x")), axis, keepdims=keepdims)
         return _logsumexp(a, axis)

@@ -4,10 +4,12 @@ Where each chunk holds whole rows, the ordinary function runs on it. Most functi
 of a split row. The softmax family and the loss instead reduce each chunk to a few totals per row,
 merge these in a tree, and finish the chunks in a second pass.
 
-Dask itself is never imported here: a caller who holds one of its arrays has imported it.
+Each function takes the arguments of the kernel's entry of the same name. Dask itself is never
+imported here: a caller who holds one of its arrays has imported it.
 """
 
 from .activations import log_softmax, logsumexp, softmax
+from .binary import binary_cross_entropy
 from .functions import (
     entropy,
     kl_divergence,
@@ -16,19 +18,24 @@ from .functions import (
     sigmoid,
     softmax_and_logsumexp,
     softmax_backward,
-    top_k,
 )
+from .linear import linear_cross_entropy
 from .loss import cross_entropy
+from .sampling import sample, sampling_mask, top_k
 from .weighted import weighted_logsumexp
 
 __all__ = [
+    "binary_cross_entropy",
     "cross_entropy",
     "entropy",
     "kl_divergence",
+    "linear_cross_entropy",
     "log_sigmoid",
     "log_softmax",
     "log_softmax_backward",
     "logsumexp",
+    "sample",
+    "sampling_mask",
     "sigmoid",
     "softmax",
     "softmax_and_logsumexp",

@@ -95,7 +95,7 @@ def _normalize(
     where: object,
     dtype: object,
     out: object,
-    bias: Any = None,
+    bias: Any,
 ) -> Lazy:
     checks.refuse_out(out)
     logits, grid, chunks, live = _operands(x, axis, temperature, where, dtype, bias)
@@ -117,7 +117,7 @@ def logsumexp(
     where: object,
     dtype: object,
     keepdims: bool,
-    bias: Any = None,
+    bias: Any,
 ) -> Lazy:
     logits, grid, chunks, live = _operands(x, axis, temperature, where, dtype, bias)
     keepdims = bool(keepdims)

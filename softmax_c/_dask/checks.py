@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -32,16 +32,22 @@ def sized(value: Any, name: str, keep_mask: bool = False) -> Any:
     return value
 
 
-def _check_chunk(check: Check, chunk: Array, block_info: Any = None) -> Array:
+@contextlib.contextmanager
+def placing_errors(indices: Sequence[Any]) -> Iterator[None]:
+    """Places an error about a chunk's entry in the whole array, where the chunk has `indices`."""
     try:
-        return check(chunk)
+        yield
     except (TypeError, ValueError) as error:
         entry = getattr(error, "bad_entry", None)
-        if entry is None:
+        if entry is None or len(entry.position) != len(indices):
             raise
-        spans = block_info[0]["array-location"]
-        position = [start + i for (start, _), i in zip(spans, entry.position, strict=True)]
-        raise entry._replace(position=tuple(position)).error() from None
+        position = tuple(along[i] for along, i in zip(indices, entry.position, strict=True))
+        raise entry._replace(position=position).error() from None
+
+
+def _check_chunk(check: Check, chunk: Array, block_info: Any = None) -> Array:
+    with placing_errors([range(*span) for span in block_info[0]["array-location"]]):
+        return check(chunk)
 
 
 def checked(value: Any, check: Check) -> Any:
@@ -74,7 +80,7 @@ def empty_like(value: Any, shape: Shape) -> Any:
     return np.empty_like(value, shape=shape) if isinstance(value, np.ndarray) else value
 
 
-def _stand_in(array: Any) -> Any:
+def stand_in(array: Any) -> Any:
     """For a Dask array, an ndarray of its shape and dtype that takes no memory."""
     return np.broadcast_to(np.zeros((), array.dtype), array.shape) if is_dask(array) else array
 
@@ -89,21 +95,28 @@ def common_shape(function: Task, operands: Mapping[str, Any]) -> Shape:
     with contextlib.suppress(ValueError):
         return np.broadcast_shapes(*shapes.values())
     # The function has the words for this, and raises before it reads anything.
-    function(**{name: _stand_in(value) for name, value in operands.items()})
+    function(**{name: stand_in(value) for name, value in operands.items()})
     raise ValueError(f"the shapes {shapes} do not broadcast against each other")
 
 
-def broadcasts(array: Any, name: str, shape: Shape, whose: str) -> None:
-    refuse_unknown_shape(getattr(array, "shape", ()), name)
-    stand_in = np.asarray(_stand_in(array))
-    kernel.check_shape_broadcasts(stand_in, name, np.broadcast_to(0, shape), whose)
+def weights(value: object, name: str) -> Any:
+    return checked(sized(value, name), partial(kernel.check_weights, name=name))
+
+
+def weights_for_shape(value: object, name: str, shape: Shape, whose: str) -> Any:
+    """Weights that broadcast to `shape`, or None."""
+    if value is None:
+        return None
+    array = weights(value, name)
+    kernel.check_shape_broadcasts(stand_in(array), name, np.broadcast_to(0, shape), whose)
+    return array
 
 
 def mask_for_shape(where: object, shape: Shape, name: str, whose: str) -> Any:
     """`where` for the argument `name`, which has this shape."""
     live = sized(where, "where")
     refuse_unknown_shape(shape, name)
-    kernel.check_where(_stand_in(live), np.broadcast_to(0, shape), whose)
+    kernel.check_where(stand_in(live), np.broadcast_to(0, shape), whose)
     return live
 
 

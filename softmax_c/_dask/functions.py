@@ -5,8 +5,7 @@ Their modules import this one, so their contents are looked up only at a call.
 
 from typing import Any
 
-from .. import _backward, _binary, _entropy, _sampling, _softmax
-from .. import _softmax_c_kernel as kernel
+from .. import _backward, _binary, _entropy, _softmax
 from .._inputs.arrays import Axis
 from .._inputs.errors import shapes_differ
 from . import checks
@@ -21,7 +20,7 @@ def softmax_and_logsumexp(
     where: object,
     dtype: object,
     out: object,
-    bias: Any = None,
+    bias: Any,
 ) -> Any:
     return on_whole_rows(
         _softmax.softmax_and_logsumexp, {"x": x, "bias": bias},
@@ -63,32 +62,16 @@ def log_softmax_backward(
     )  # fmt: skip
 
 
-def entropy(x: Any, axis: Axis, temperature: object, where: object, dtype: object = None) -> Lazy:
+def entropy(x: Any, axis: Axis, temperature: object, where: object, dtype: object) -> Lazy:
     return on_whole_rows(
         _entropy.entropy, {"x": x}, axis=axis, temperature=temperature, where=where, dtype=dtype
     )
 
 
 def kl_divergence(
-    x: Any, y: Any, axis: Axis, temperature: object, where: object, dtype: object = None
+    x: Any, y: Any, axis: Axis, temperature: object, where: object, dtype: object
 ) -> Lazy:
     return on_whole_rows(
         _entropy.kl_divergence, {"x": x, "y": y},
         axis=axis, temperature=temperature, where=where, dtype=dtype,
-    )  # fmt: skip
-
-
-def top_k(
-    x: Lazy,
-    k: object,
-    axis: int,
-    temperature: object,
-    where: object,
-    log: bool,
-    dtype: object = None,
-) -> Any:
-    return on_whole_rows(
-        _sampling.top_k, {"x": x},
-        k=k, axis=kernel.check_axis(axis, x.ndim), temperature=temperature, where=where, log=log,
-        dtype=dtype,
     )  # fmt: skip

@@ -1,6 +1,6 @@
 """Builds task graphs: lines the chunks of several arrays up, and maps a function over them.
 
-Only `blockwise`, `from_array` and `rechunk` are used, which every kind of Dask array has.
+Only `arange`, `blockwise`, `from_array` and `rechunk` are used, which every kind of Dask array has.
 """
 
 import math
@@ -20,6 +20,7 @@ Task = Callable[..., Any]
 
 _FIELDS = -1  # The label of a leading dimension that holds several values for each row.
 _PACKED = -2  # The label of a last dimension that holds several results.
+_LEADING = -3  # From here down, the labels of dimensions that a result has before its rows'.
 _MERGED_AT_ONCE = 16
 
 
@@ -64,6 +65,11 @@ def _results_like(like: Any, axes: Axes, length: int | None) -> Result | list[Re
     if isinstance(like, tuple):
         return [Result(part.dtype, row_shape) for part in like]
     return Result(like.dtype, row_shape)
+
+
+def as_lazy(array: Any, *others: Any) -> Lazy:
+    """`array`, or if that is not a Dask array, a copy in one chunk. One of `others` then is one."""
+    return array if is_dask(array) else Grid(next(filter(is_dask, others))).from_numpy(array, -1)
 
 
 class Grid:
@@ -114,19 +120,23 @@ class Grid:
         """A Dask array of the present values. Before 2024.12, Dask would keep `array` itself."""
         return self.library.from_array(np.array(array, subok=True), chunks)
 
-    def align(self, value: Any, dims: Axes | None = None) -> Any:
+    def align(self, value: Any, dims: Sequence[int | None] | None = None) -> Any:
         """An array that broadcasts to these dimensions, by default all, as an Operand.
 
-        A NumPy array is copied now. None and Python numbers stay as they are.
+        It is not cut along a dimension marked None. A NumPy array is copied now. None and Python
+        numbers stay as they are.
         """
         if not hasattr(value, "shape"):
             return value
         dims = self.dims if dims is None else dims
         followed = tuple(
-            None if size == 1 and self.shape[d] != 1 else d
+            None if d is None or (size == 1 and self.shape[d] != 1) else d
             for size, d in zip(value.shape, dims[len(dims) - value.ndim :], strict=True)
         )
-        chunks = tuple((1,) if d is None else self.chunks[d] for d in followed)
+        chunks = tuple(
+            (size,) if d is None else self.chunks[d]
+            for size, d in zip(value.shape, followed, strict=True)
+        )
         if not is_dask(value):
             return Operand(self.from_numpy(value, chunks), followed)
         if _library(value) is not self.library:
@@ -137,13 +147,21 @@ class Grid:
             value = value.rechunk(chunks)
         return Operand(value, followed)
 
-    def for_every_task(self, array: Array) -> Operand:
-        return Operand(self.from_numpy(array, -1), (None,) * array.ndim)
+    def for_every_task(self, array: Any) -> Any:
+        return None if array is None else self.align(array, (None,) * array.ndim)
 
     def starts(self, axis: int) -> Operand:
         """Where each chunk begins along an axis, as an array of one element."""
         offsets = np.cumsum((0, *self.chunks[axis][:-1]))
         return Operand(self.library.from_array(offsets, 1), (axis,))
+
+    def lengths(self, axis: int) -> Operand:
+        """The same for the chunks' lengths."""
+        return Operand(self.library.from_array(np.array(self.chunks[axis]), 1), (axis,))
+
+    def indices(self, axis: int) -> Operand:
+        """The indices of a chunk's entries. Unlike `starts`, an optimiser may slice them."""
+        return Operand(self.library.arange(self.shape[axis], chunks=(self.chunks[axis],)), (axis,))
 
     def _blockwise(
         self, task: Task, operands: Sequence[Any], labels: Axes, dtype: DType, **options: Any
@@ -182,6 +200,14 @@ class Grid:
     ) -> Any:
         """Maps over chunks of whole rows. A list of results gives a tuple of arrays."""
         return self._by_rows(partial(_on_chunks, function), operands, axes, results)
+
+    def map_stacked(
+        self, function: Task, *operands: Any, axes: Axes, leading: Sequence[int], dtype: DType
+    ) -> Lazy:
+        """`map_rows` for a result that lacks `axes`, and begins with the shape `leading`."""
+        new_axes = {_LEADING - d: size for d, size in enumerate(leading)}
+        labels, task = (*new_axes, *self.without(axes)), partial(_on_chunks, function)
+        return self._blockwise(task, operands, labels, dtype, new_axes=new_axes)
 
     def reduce(
         self, function: Task, *operands: Any, axes: Axes, length: int | None, like: Any

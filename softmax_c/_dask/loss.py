@@ -1,15 +1,20 @@
-"""Cross-entropy."""
+"""Cross-entropy. Its rows may stay split across chunks, but not those of its gradient."""
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _cross_entropy
 from .. import _softmax_c_kernel as kernel
 from .._inputs.arrays import FLOAT64, Array, DType, Reduction, is_dask
+from .._inputs.errors import Shape
 from . import checks
 from .activations import Logits
-from .graphs import Grid, Lazy, Task
+from .graphs import Grid, Lazy, Task, as_lazy
+from .means import as_sum
+from .packing import Result
+from .whole_rows import Call
 
 _LEAST_FLOAT32_OPTION = 1e-9  # A temperature or smoothing below it makes the totals float64.
 
@@ -23,13 +28,41 @@ class Options(NamedTuple):
     smoothing: float
     dtype: DType  # Of the loss.
 
+    def keywords(self) -> dict[str, Any]:
+        """Those that the public cross-entropies share, apart from the dtype."""
+        return {
+            "reduction": self.reduction,
+            "temperature": self.temperature,
+            "ignore_index": self.ignore_index,
+            "label_smoothing": self.smoothing,
+        }
+
+
+def check_options(
+    logits: Shape,
+    target: Shape,
+    axis: int,
+    reduction: Reduction,
+    temperature: object,
+    ignore_index: object,
+    label_smoothing: object,
+    dtype: DType,
+) -> Options:
+    kernel.check_target_shape(target, logits, axis)
+    kernel.check_reduction(reduction)
+    return Options(
+        axis,
+        logits[axis],
+        reduction,
+        kernel.check_temperature(temperature),
+        kernel.check_ignore_index(ignore_index, len(target) < len(logits)),
+        kernel.check_real(label_smoothing, "label_smoothing", 0, 1),
+        dtype,
+    )
+
 
 def _labels(classes: int, ignore_index: int | None, target: Array) -> Array:
     return kernel.check_labels(target, classes, ignore_index)
-
-
-def _weights(weights: Array) -> Array:
-    return kernel.check_weights(weights, "sample_weight")
 
 
 def _first(first: Array, _: Array) -> Array:
@@ -49,13 +82,26 @@ def _distribution(grid: Grid, target: Any, axis: int) -> Any:
     return grid.align(grid.map(_first, operand, sums, dtype=shares.dtype))
 
 
-def _row_weights(grid: Grid, sample_weight: object, axis: int) -> Any:
-    if sample_weight is None:
-        return None
-    weights, dims = checks.sized(sample_weight, "sample_weight"), grid.without((axis,))
+def target_and_weights(
+    grid: Grid, options: Options, target: Any, class_weight: object, sample_weight: object
+) -> dict[str, Any]:
+    """These arguments by name, checked, and as operands on the logits' grid."""
+    dims = grid.without((options.axis,))
+    if target.ndim == len(dims):
+        labels = checks.checked(target, partial(_labels, options.classes, options.ignore_index))
+        target = grid.align(labels, dims)
+    else:
+        target = _distribution(grid, target, options.axis)
+    if class_weight is not None:
+        class_weight = checks.weights(class_weight, "class_weight")
+        kernel.check_class_weight(checks.stand_in(class_weight), options.classes)
     rows = tuple(grid.shape[d] for d in dims)
-    checks.broadcasts(weights, "sample_weight", rows, "the rows' losses")
-    return grid.align(checks.checked(weights, _weights), dims)
+    by_row = checks.weights_for_shape(sample_weight, "sample_weight", rows, "the rows' losses")
+    return {
+        "target": target,
+        "class_weight": grid.for_every_task(class_weight),
+        "sample_weight": grid.align(by_row, dims),
+    }
 
 
 def _merge_totals(temperature: float, parts: list[Array]) -> Array:
@@ -79,44 +125,11 @@ def _finish_rows(axis: int, dtype: DType, parts: list[Array]) -> Any:
         return kernel.add_row_losses(parts).squeeze((0, axis + 1)).astype(dtype)[()]
 
 
-def cross_entropy(
-    logits: Any,
-    target: Any,
-    axis: int,
-    reduction: Reduction,
-    temperature: float,
-    class_weight: object,
-    sample_weight: object,
-    ignore_index: object,
-    label_smoothing: object,
-    where: object,
-    dtype: object,
-) -> Lazy:
-    x, target = checks.sized(logits, "logits", True), checks.sized(target, "target")
-    axis = kernel.check_axis(axis, x.ndim)
-    scores = Logits(x, axis, temperature, dtype, "logits")
-    smoothing = kernel.check_real(label_smoothing, "label_smoothing", 0, 1)
-    kernel.check_reduction(reduction)
-    kernel.check_target_shape(target.shape, x.shape, axis)
-    classes, has_labels = x.shape[axis], target.ndim < x.ndim
-    ignored = kernel.check_ignore_index(ignore_index, has_labels)
-    like = np.empty(0, kernel.loss_dtype(scores.dtype, dtype))
-    options = Options(axis, classes, reduction, scores.temperature, ignored, smoothing, like.dtype)
-
-    if not is_dask(x):
-        x = Grid(target).library.from_array(x, -1)
-    grid, axes = Grid(x), scores.axes
-    chunks = grid.align(checks.numeric(x, "logits"))
-    live = grid.align(checks.mask(where, x, "logits", "the logits"))
-    if has_labels:
-        labels = checks.checked(target, partial(_labels, classes, ignored))
-        target = grid.align(labels, grid.without(axes))
-    else:
-        target = _distribution(grid, target, axis)
-    if class_weight is not None:
-        class_weight = grid.for_every_task(kernel.check_class_weight(class_weight, classes))
-    row_weights = _row_weights(grid, sample_weight, axis)
-    operands = chunks, target, class_weight, row_weights, live
+def _loss(grid: Grid, scores: Logits, options: Options, arrays: dict[str, Any]) -> Lazy:
+    axis, reduction, smoothing = options.axis, options.reduction, options.smoothing
+    operands = chunks, target, class_weight, row_weights, live = tuple(arrays.values())
+    axes, like = scores.axes, np.empty(0, options.dtype)
+    has_labels = target.array.ndim < len(grid.dims)
 
     task: Task
     of_whole_rows: tuple[Any, ...] = None, None
@@ -145,3 +158,44 @@ def cross_entropy(
     task = partial(kernel.chunk_cross_entropy, options)
     parts = grid.summarize(task, *operands, *of_whole_rows, axes=axes, fields=fields, dtype=FLOAT64)
     return grid.finish(merge, finish, parts, axes, None, like)
+
+
+def cross_entropy(
+    logits: Any,
+    target: Any,
+    axis: int,
+    reduction: Reduction,
+    temperature: object,
+    class_weight: object,
+    sample_weight: object,
+    ignore_index: object,
+    label_smoothing: object,
+    where: object,
+    dtype: object,
+    with_gradient: bool,
+    out: object,
+) -> Any:
+    """The loss and the gradient have tasks of their own, so that neither waits for the other."""
+    checks.refuse_out(out)
+    x, target = checks.sized(logits, "logits", True), checks.sized(target, "target")
+    axis = kernel.check_axis(axis, x.ndim)
+    scores = Logits(x, axis, temperature, dtype, "logits")
+    options = check_options(
+        x.shape, target.shape, axis, reduction, temperature, ignore_index, label_smoothing,
+        kernel.loss_dtype(scores.dtype, dtype),
+    )  # fmt: skip
+    x = as_lazy(checks.numeric(x, "logits"), target, class_weight, sample_weight, where)
+    live = checks.mask(where, x, "logits", "the logits")
+
+    def arrays_on(grid: Grid) -> dict[str, Any]:
+        objective = target_and_weights(grid, options, target, class_weight, sample_weight)
+        return {"logits": grid.align(x), **objective, "where": grid.align(live)}
+
+    grid = Grid(x)
+    loss = _loss(grid, scores, options, arrays_on(grid))
+    if not with_gradient:
+        return loss
+    grid.join(scores.axes)
+    keywords = {**options.keywords(), "axis": axis, "dtype": scores.dtype}
+    call = Call(_cross_entropy.cross_entropy_and_grad, grid, scores.axes, arrays_on(grid), keywords)
+    return loss, as_sum(call).part(1).map(Result(scores.dtype, (options.classes,)))

@@ -32,6 +32,10 @@ _SEQUENCES = (list, tuple, deque)
 _MOST_DIMENSIONS = 64  # NumPy's limit
 
 
+class DaskArgument(Exception):
+    """Makes a public function take its lazy route. It costs a call on ndarrays nothing."""
+
+
 def _is_subclass(kind: type, module: str, name: str) -> bool:
     """issubclass() without the import: no subclass exists before the module is loaded."""
     return issubclass(kind, getattr(sys.modules.get(module), name, ()))
@@ -87,6 +91,10 @@ def _from_xarray(array: Any, name: str) -> Any:
     return array.values  # likewise; each failed search goes through its slow __getattr__
 
 
+def _from_dask(array: Any, name: str) -> Any:
+    raise DaskArgument(name)
+
+
 def _from_sequence(items: Any, name: str) -> Any:
     return np.asarray(_with_plain_arrays(items, name, _MOST_DIMENSIONS))
 
@@ -102,7 +110,7 @@ def _with_plain_arrays(items: Any, name: str, depth_left: int) -> Any:
         if isinstance(item, _SEQUENCES):
             item = _with_plain_arrays(item, name, depth_left - 1)
         elif _may_hide_entries(type(item)):
-            item = as_array(item, name, keep_mask=True)
+            item = as_array(item.compute() if is_dask(item) else item, name, keep_mask=True)
             if type(item) is not np.ndarray:
                 raise list_of_masked_arrays(name)
         converted.append(item)
@@ -113,7 +121,7 @@ def _with_plain_arrays(items: Any, name: str, depth_left: int) -> Any:
 def _may_hide_entries(kind: type) -> bool:
     if kind is np.ndarray or issubclass(kind, np.generic):
         return False
-    return issubclass(kind, _SEQUENCES) or hasattr(kind, "__array__")
+    return issubclass(kind, _SEQUENCES) or hasattr(kind, "__array__") or _is_dask_type(kind)
 
 
 _Converter = Callable[[Any, str], Any]
@@ -138,11 +146,13 @@ def _converter_for(kind: type) -> _Converter:
     for (module, name), converter in _LIBRARY_CONVERTERS.items():
         if _is_subclass(kind, module, name):
             return converter
+    if _is_dask_type(kind):
+        return _from_dask
     return _from_sequence if issubclass(kind, _SEQUENCES) else _from_anything
 
 
 def as_array(value: Any, name: str, keep_mask: bool = False) -> Array:
-    """np.asarray(), except that it loses no mask and no missing value."""
+    """np.asarray(), but it loses no mask and no missing value, and computes no Dask array."""
     if type(value) is np.ndarray:
         return value
     array: Array = _converter_for(type(value))(value, name)

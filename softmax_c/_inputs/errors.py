@@ -82,11 +82,6 @@ def mask_would_be_lost(name: str, converted: bool) -> Exception:
         remedy = f"pass `{name}.filled(0)`"
     elif name == "target":
         remedy = f"pass `target.filled(0)`, and for labels `sample_weight={live}`"
-    elif name == "logits":
-        remedy = (
-            f"pass `logits.data` with `where={live}`, or to a binary loss with "
-            f"`sample_weight={live}`"
-        )
     elif name in ("grad", "probs", "log_probs"):
         remedy = f"pass `{name}.data` with `where={live}`"
     else:

@@ -10,6 +10,7 @@ import os
 import dask
 import numpy as np
 import pytest
+import scipy.sparse
 import scipy.special
 from bounds import assert_meets, expect, result_dtype
 from distributed import Client, LocalCluster
@@ -21,8 +22,7 @@ from precision import wide
 from signed_sums import DEEP_SUMS, HARD_SUMS, UNBOUNDED_SUMS, assert_right
 
 import softmax_c as sc
-from softmax_c import _dask, special
-from softmax_c._dask.whole_rows import on_whole_rows
+from softmax_c import special
 
 LIBRARY = os.environ.get("SOFTMAX_C_TEST_DASK_LIBRARY", "dask.array")
 da = importlib.import_module(LIBRARY)
@@ -140,9 +140,8 @@ def test_masked_chunks(rng, width):
         result, expected = computed(getattr(sc, name)(lazy)), getattr(sc, name)(x)
         assert_array_equal(np.ma.getmaskarray(result), np.ma.getmaskarray(expected))
         assert_allclose(np.asarray(result), np.asarray(expected), rtol=2e-15)
-    for refused in sc.sigmoid, lambda x: sc.cross_entropy(x, [0] * 4):
-        with pytest.raises(TypeError, match="masked"):
-            computed(refused(lazy))
+    with pytest.raises(TypeError, match="masked"):
+        computed(sc.sigmoid(lazy))
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (0, 4), (4, 0), (1, 1)])
@@ -239,6 +238,20 @@ def test_cross_entropy_shapes_and_weights(rng, width):
         ("cross_entropy", ([0] * 4,), {"label_smoothing": 2}),
         ("cross_entropy", ([0] * 4,), {"class_weight": [1, 2]}),
         ("cross_entropy", ([0] * 4,), {"sample_weight": np.ones(3)}),
+        ("cross_entropy_and_grad", ([0] * 4,), {"class_weight": np.ones(4)}),
+        ("binary_cross_entropy", (np.zeros(3),), {}),
+        ("binary_cross_entropy", (np.zeros((4, 3)),), {"reduction": "max"}),
+        ("binary_cross_entropy", (np.zeros((4, 3)),), {"where": np.ones(2, bool)}),
+        ("binary_cross_entropy_and_grad", (np.zeros((4, 3)),), {"pos_weight": np.ones((2, 4, 3))}),
+        ("softmax_backward", (np.zeros(3),), {}),
+        ("sample", (), {"top_p": 0}),
+        ("sample", (), {"size": -1}),
+        ("sample", (), {"rng": "seed"}),
+        ("sampling_mask", (None,), {}),
+        ("linear_cross_entropy", (np.zeros((3, 2)), [0] * 4), {}),
+        ("linear_cross_entropy", (np.zeros((2, 3)), [0] * 3), {}),
+        ("linear_cross_entropy", (np.zeros((2, 3)), [0, 0, 2, 0]), {}),
+        ("linear_cross_entropy_and_grad", (np.zeros((2, 3)), [0] * 4), {"intercept": np.ones(3)}),
     ],
 )
 def test_errors_that_need_no_data_come_at_once(name, args, options):
@@ -374,6 +387,39 @@ def test_a_scalar_has_scipys_shape(axis, b, keepdims):
         assert_allclose(result, expected, rtol=1e-15)
 
 
+@pytest.mark.parametrize(
+    ("x_type", "bias_type"), [("f4", "f4"), ("f4", "f8"), ("f2", "f2"), ("i1", "f4"), ("i8", "i8")]
+)
+@WHOLE_OR_SPLIT
+@pytest.mark.parametrize("name", ROW_WISE)
+def test_bias(rng, name, width, x_type, bias_type):
+    x = plain_logits(rng, (5, 1)).astype(x_type)
+    bias = plain_logits(rng, (3, 1, 4)).astype(bias_type)
+    wanted = np.float64 if x_type == "i8" else (x + bias).dtype
+    logits = np.add(x, bias, dtype=np.promote_types(wanted, np.float32))
+    options = {"temperature": 0.7, "where": rng.random((3, 5, 4)) < 0.8}
+    lazy_x, lazy_bias = da.from_array(x, 2), da.from_array(bias, (2, 1, width))
+    for given, added in (lazy_x, bias), (x, lazy_bias), (lazy_x, lazy_bias):
+        result = computed(getattr(sc, name)(given, bias=added, **options))
+        assert result.dtype == wanted
+        assert_meets(result, expect(name, logits, **options), name)
+
+
+@WHOLE_OR_SPLIT
+def test_bias_of_other_kinds(width):
+    x = np.float32([[3e38, 1, 2], [0, -inf, 5]])
+    for name in [*ROW_WISE, "softmax_and_logsumexp"]:
+        function = getattr(sc, name)
+        for bias in 2.0, np.float32([3e38, inf, 0]), [0, -1e9, -inf]:
+            lazy = function(da.from_array(x, (1, width)), bias=bias)
+            assert_like_eager(lazy, function(x, bias=bias))
+        with pytest.raises(ValueError) as eager:
+            function(x, bias=np.zeros(2))
+        with pytest.raises(ValueError) as refused:
+            function(da.from_array(x, (1, width)), bias=np.zeros(2))
+        assert str(refused.value) == str(eager.value)
+
+
 @pytest.mark.parametrize("wanted", [np.float16, bfloat16, np.float32, np.float64])
 @pytest.mark.parametrize("given", [np.float16, np.float32, np.int64])
 @pytest.mark.parametrize("width", [-1, 7])
@@ -413,6 +459,9 @@ def test_numpy_arguments_are_read_at_the_call(rng, width):
         yield special.logsumexp(masked, 1, x * x)
         yield sc.kl_divergence(soft, x, where=live, temperature=temperature)
         yield from sc.top_k(x, k, log=flag)
+        yield from sc.cross_entropy_and_grad(soft, (x > 0)[:, 0], sample_weight=by_row)
+        yield from sc.binary_cross_entropy_and_grad(x, soft, pos_weight=by_class, where=live)
+        yield from sc.linear_cross_entropy_and_grad(x, soft, target, intercept=by_row)[:3]
 
     lazy, expected = list(results(da.from_array(x, (2, width)))), list(results(x))
     for argument in target, live, by_class, by_row, soft, temperature, k, flag, masked:
@@ -511,13 +560,13 @@ def test_functions_of_whole_rows(rng, dtype, shape, axis):
     x, grad = plain_logits(rng, (2, *shape), dtype)
     where = rng.random(shape[1:]) < 0.8
     options = {"axis": axis, "temperature": 0.7, "where": where}
-    lazy = _dask.softmax_and_logsumexp(da.from_array(x, 2), **options, dtype=None, out=None)
+    lazy = sc.softmax_and_logsumexp(da.from_array(x, 2), **options)
     assert_like_eager(lazy, sc.softmax_and_logsumexp(x, **options))
     for name in "softmax", "log_softmax":
         forward, backward = getattr(sc, name)(x, **options), f"{name}_backward"
         expected = getattr(sc, backward)(grad, forward, **options)
         for given in (da.from_array(grad, 3), forward), (grad, da.from_array(forward, 2)):
-            assert_like_eager(getattr(_dask, backward)(*given, **options, out=None), expected)
+            assert_like_eager(getattr(sc, backward)(*given, **options), expected)
 
 
 @pytest.mark.parametrize("wanted", [None, np.float64])
@@ -526,22 +575,15 @@ def test_entropy_and_divergence_of_arrays_that_broadcast(rng, axis, wanted):
     x, y = plain_logits(rng, (5, 1, 6), np.float32), plain_logits(rng, (4, 6), np.float32)
     options = {"axis": axis, "temperature": 0.7, "where": rng.random(6) < 0.8, "dtype": wanted}
     lazy_x, lazy_y = da.from_array(x, 2), da.from_array(y, 3)
-    assert_like_eager(_dask.entropy(lazy_x, **options), sc.entropy(x, **options))
+    assert_like_eager(sc.entropy(lazy_x, **options), sc.entropy(x, **options))
     options["where"] = rng.random((5, 4, 1)) < 0.8
     for given in (lazy_x, y), (x, lazy_y), (lazy_x, lazy_y):
-        assert_like_eager(_dask.kl_divergence(*given, **options), sc.kl_divergence(x, y, **options))
-
-
-def test_the_mask_may_be_the_only_dask_array(rng):
-    x, where = plain_logits(rng, (5, 4)), rng.random(4) < 0.8
-    options = {"axis": -1, "temperature": 1.0, "where": da.from_array(where, 3), "dtype": None}
-    assert_like_eager(_dask.softmax(x, **options, out=None), sc.softmax(x, where=where))
-    assert_like_eager(_dask.entropy(x, **options), sc.entropy(x, where=where))
+        assert_like_eager(sc.kl_divergence(*given, **options), sc.kl_divergence(x, y, **options))
 
 
 def test_probabilities_beside_their_logsumexp_carry_the_mask(rng):
     x = np.ma.array(plain_logits(rng, (4, 5)), mask=rng.random((4, 5)) < 0.4)
-    lazy = _dask.softmax_and_logsumexp(da.from_array(x, 2), 0, 1.0, None, None, None)
+    lazy = sc.softmax_and_logsumexp(da.from_array(x, 2), 0)
     for result, expected in zip(map(computed, lazy), sc.softmax_and_logsumexp(x, 0), strict=True):
         assert type(result) is type(expected)
         assert_array_equal(np.ma.getmaskarray(result), np.ma.getmaskarray(expected))
@@ -551,29 +593,174 @@ def test_probabilities_beside_their_logsumexp_carry_the_mask(rng):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_results_of_one_task_are_sliced_apart(rng, axis):
     x = plain_logits(rng, (6, 6))
-    probs, lse = _dask.softmax_and_logsumexp(da.from_array(x, 2), axis, 1.0, None, None, None)
+    probs, lse = sc.softmax_and_logsumexp(da.from_array(x, 2), axis)
     parts = dask.compute(probs[4:, 1:3], probs[0], lse[3:], lse, scheduler="sync")
     probs, lse = sc.softmax_and_logsumexp(x, axis)
     for part, expected in zip(parts, (probs[4:, 1:3], probs[0], lse[3:], lse), strict=True):
         assert_allclose(part, expected, rtol=2e-15)
 
 
-@pytest.mark.parametrize("given", [np.float16, np.float32])
-def test_the_wrapper_takes_values_per_row_and_per_entry(rng, given):
-    x, labels = plain_logits(rng, (5, 4, 3)).astype(given), rng.integers(4, size=(5, 3))
-    by_row, options = weights(rng, 3), {"reduction": "none"}
-    expected = sc.cross_entropy_and_grad(x, labels, 1, sample_weight=by_row, **options)
-    for logits, target in (da.from_array(x, 2), labels), (x, da.from_array(labels, 2)):
-        per_row = {"target": target, "sample_weight": by_row}
-        lazy = on_whole_rows(
-            sc.cross_entropy_and_grad, {"logits": logits}, per_row, axis=1, **options
+def check_loss_and_gradient(name, x, chunks, target, *args, **options):
+    lazy = getattr(sc, name)(da.from_array(x, chunks), da.from_array(target, 37), *args, **options)
+    assert_meets(tuple(map(computed, lazy)), expect(name, x, target, *args, **options), name)
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize("soft", [False, True], ids=["labels", "distribution"])
+@pytest.mark.parametrize(("axis", "chunks"), [(1, (70, -1)), (0, (12, 70))])
+def test_cross_entropy_gradient(rng, dtype, axis, chunks, soft, reduction):
+    x = plain_logits(rng, (120, 30) if axis else (30, 120), dtype)
+    target = soft_targets(rng, x, axis) if soft else labels_for(rng, x, axis)
+    call, options = ("cross_entropy_and_grad", x, chunks, target, axis), {"reduction": reduction}
+    check_loss_and_gradient(*call, **options)
+    check_loss_and_gradient(*call, **options, where=np.expand_dims(rng.random(120) < 0.7, axis))
+    options |= {"class_weight": weights(rng, 30), "sample_weight": weights(rng, 120)}
+    if not soft:
+        target[:80], options["ignore_index"] = -100, -100
+    check_loss_and_gradient(*call, **options, temperature=0.7, label_smoothing=0.1)
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize(("shape", "chunks"), [((), ()), ((0, 3), 2), (90, 40), ((60, 9), (25, 4))])
+def test_binary_losses(rng, dtype, shape, chunks, reduction):
+    x, target = plain_logits(rng, shape, dtype), np.asarray(rng.random(shape), dtype)
+    call, options = ("binary_cross_entropy_and_grad", x, chunks, target), {"reduction": reduction}
+    check_loss_and_gradient(*call, **options)
+    options |= {"pos_weight": weights(rng, x.shape[-1:]), "sample_weight": weights(rng, shape)}
+    check_loss_and_gradient(*call, **options, where=np.asarray(rng.random(x.shape[-1:]) < 0.7))
+    check("binary_cross_entropy", x, chunks, target, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sample_weight": 0},
+        {"sample_weight": np.full(4, 1e308)},
+        {"sample_weight": np.full(4, 1e-320)},
+        {"sample_weight": [1e300, 1e300, 1e-9, 2e-9], "where": np.arange(4)[:, None] > 1},
+        {"sample_weight": [1e300, 1e300, 1e-9, 2e-9], "ignore_index": 0},
+        {"class_weight": np.array([1e308, 2e307, 1e308])},
+        {"class_weight": np.array([1e-320, 2e-320, 4e-320])},
+        {"class_weight": [0, 1, 2], "label_smoothing": 0.5},  # The first chunk weighs nothing.
+    ],
+    ids=str,
+)
+def test_only_the_ratios_of_a_means_weights_matter(rng, dtype, options):
+    x, labels = plain_logits(rng, (4, 3), dtype), np.array([0, 0, 1, 2])
+    calls = [(sc.cross_entropy_and_grad, (labels,), options)]
+    if "where" not in options:
+        calls += [(sc.linear_cross_entropy_and_grad, (np.eye(3, dtype=dtype), labels), options)]
+    if options.keys() <= {"sample_weight", "where"}:
+        by_row = {**options, "sample_weight": np.reshape(options["sample_weight"], (-1, 1))}
+        calls += [(sc.binary_cross_entropy_and_grad, (x > 0,), by_row)]
+    for function, args, given in calls:
+        lazy = function(da.from_array(x, 2), *args, **given)
+        assert_like_eager(lazy[:2], function(x, *args, **given)[:2])
+
+
+@pytest.mark.parametrize("name", ["cross_entropy_and_grad", "binary_cross_entropy_and_grad"])
+def test_a_mean_leaves_out_what_chunks_mask(rng, name):
+    function, mask = getattr(sc, name), rng.random((6, 4)) < 0.4
+    mask[1], mask[4] = True, False
+    x, target = np.ma.array(plain_logits(rng, (6, 4)), mask=mask), rng.random((6, 4)) * ~mask
+    lazy = da.from_array(x, (2, 3))
+    for result, expected in zip(function(lazy, target), function(x, target), strict=True):
+        assert_array_equal(np.ma.getmaskarray(computed(result)), np.ma.getmaskarray(expected))
+        assert_allclose(np.asarray(computed(result)), np.asarray(expected), rtol=1e-14)
+    unannounced = lazy.map_blocks(np.ma.copy, meta=x.data[:0, :0])
+    with pytest.raises(TypeError, match="getmaskarray"):
+        computed(function(unannounced, target)[1])
+
+
+def test_a_means_gradient_reads_only_its_own_logits(rng):
+    def unreadable(chunk, block_id=None):
+        assert block_id == (0, 0)
+        return chunk
+
+    x, labels = plain_logits(rng, (6, 4)), np.array([0, 1, 2, 3, -1, 1])
+    lazy = da.from_array(x, (2, 4)).map_blocks(unreadable, meta=x[:0, :0])
+    _, grad = sc.cross_entropy_and_grad(lazy, labels, ignore_index=-1)
+    expected = sc.cross_entropy_and_grad(x, labels, ignore_index=-1)[1]
+    assert_allclose(computed(grad[:2]), expected[:2], rtol=1e-14)
+
+
+@pytest.mark.parametrize("size", [None, 0, 5, (2, 3)])
+@pytest.mark.parametrize("options", [{}, {"temperature": 0}, {"top_k": 3, "top_p": 0.9}], ids=str)
+@pytest.mark.parametrize(("shape", "axis"), [(9, 0), ((7, 9), 1), ((5, 9, 4), 1), ((0, 9), 1)])
+def test_the_draws_are_the_eager_ones(rng, shape, axis, options, size):
+    x = plain_logits(rng, shape)
+    first, second = np.random.default_rng(5), np.random.default_rng(5)
+    lazy = sc.sample(da.from_array(x, 4), axis, size=size, rng=first, **options)
+    expected = sc.sample(x, axis, size=size, rng=second, **options)
+    assert first.random() == second.random()
+    assert_array_equal(computed(lazy), expected, strict=True)
+    if lazy.ndim and len(expected):
+        assert_array_equal(computed(lazy[..., 1:]), expected[..., 1:])
+    kept = sc.sampling_mask(da.from_array(x, 4), axis, **options)
+    assert_array_equal(computed(kept), sc.sampling_mask(x, axis, **options))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: sc.sample(x, 1),
+        lambda x: sc.sample(x, 1, size=0),
+        lambda x: sc.sample(x, 0, size=(2, 2), top_k=1),
+        lambda x: sc.sampling_mask(x, top_p=0.5),
+        lambda x: sc.binary_cross_entropy(np.ones(x.shape), x),
+        lambda x: sc.binary_cross_entropy(np.ones(x.shape), x, reduction="none"),
+        lambda x: sc.binary_cross_entropy_and_grad(np.ones(x.shape), x)[1],
+        lambda x: sc.binary_cross_entropy(x, np.ones(x.shape), pos_weight=x[3]),
+        lambda x: sc.cross_entropy_and_grad(x, x[:, :, 4])[1],
+        lambda x: sc.linear_cross_entropy_and_grad(x, np.eye(6), x[:, :, 4]).coef,
+    ],
+)
+def test_bad_rows_are_placed_in_the_whole_array(call):
+    x = np.zeros((5, 4, 6))
+    x[3, 2, 4] = nan
+    with pytest.raises(ValueError, match="position") as eager:
+        call(x)
+    result = call(da.from_array(x, 2))
+    with pytest.raises(ValueError) as lazy:
+        computed(result)
+    assert str(lazy.value) == str(eager.value)
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize("soft", [False, True], ids=["labels", "distribution"])
+@pytest.mark.parametrize("batch", [(), (0,), (40,), (5, 4)])
+def test_softmax_regression(rng, batch, soft, reduction):
+    features, coef = rng.normal(size=(*batch, 6)), rng.normal(size=(3, 6))
+    target = rng.random((*batch, 3)) if soft else rng.integers(3, size=batch)
+    weighing = {"class_weight": rng.random(3), "sample_weight": rng.random(batch)}
+    for options in {}, {"intercept": rng.normal(size=3), "label_smoothing": 0.1, **weighing}:
+        lazy, options = da.from_array(features, 2), {"reduction": reduction, **options}
+        step = sc.linear_cross_entropy_and_grad(lazy, coef, target, features_grad=True, **options)
+        eager = sc.linear_cross_entropy_and_grad(
+            features, coef, target, features_grad=True, **options
         )
-        assert_like_eager(lazy, expected)
-    per_entry = {"logits": da.from_array(x, 2), "target": x > 0, "pos_weight": by_row}
-    assert_like_eager(
-        on_whole_rows(sc.binary_cross_entropy_and_grad, per_entry, **options),
-        sc.binary_cross_entropy_and_grad(x, x > 0, pos_weight=by_row, **options),
-    )
+        assert type(step) is sc.LinearGradients
+        assert_like_eager(sc.linear_cross_entropy(lazy, coef, target, **options), eager.loss)
+        for result, expected in zip(step, eager, strict=True):
+            if expected is None:
+                assert result is None
+            else:
+                assert_like_eager(result, expected)
+
+
+def test_sparse_features(rng):
+    features = rng.normal(size=(9, 6)) * (rng.random((9, 6)) < 0.4)
+    coef, labels = rng.normal(size=(3, 6)), rng.integers(3, size=9)
+    lazy = da.from_array(features, (4, 6)).map_blocks(scipy.sparse.csr_array, meta=features[:0, :0])
+    expected = sc.linear_cross_entropy_and_grad(features, coef, labels)
+    assert_like_eager(sc.linear_cross_entropy_and_grad(lazy, coef, labels)[:2], expected[:2])
+    with pytest.raises(TypeError, match="features is sparse"):
+        sc.linear_cross_entropy(scipy.sparse.csr_array(features), coef, da.from_array(labels))
+
+
+def test_a_list_is_read_as_numpy_reads_it():
+    with dask.config.set(scheduler="sync"):
+        assert sc.softmax([da.zeros(2), da.ones(2)]).tolist() == [[0.5, 0.5]] * 2
 
 
 WORKER_MEMORY = 300 * 2**20
@@ -622,3 +809,26 @@ def test_one_row_beyond_the_clusters_memory(client):
     results = sc.logsumexp(x), probs.max(), probs.sum(), sc.cross_entropy(x, length - 1)
     expected = np.log(total), 1 / total, 1, np.log(total) + step * (length - 1)
     assert_allclose(dask.compute(*results, scheduler=client), expected, rtol=1e-14)
+
+
+def test_softmax_regression_beyond_the_clusters_memory(client):
+    """The rows repeat a small data set, so each step must be the one that it gives in memory."""
+    rng, distinct, width = np.random.default_rng(0), 512, 256
+    small = rng.normal(size=(distinct, width))
+    small_labels = (small @ rng.normal(size=(width, 4))).argmax(1)
+    rows = da.arange(CHUNK * CHUNKS // width, chunks=CHUNK // width) % distinct
+    features = rows.map_blocks(
+        small.__getitem__, chunks=(*rows.chunks, (width,)), new_axis=1, meta=small[:0, :0]
+    )
+    labels = rows.map_blocks(small_labels.__getitem__, meta=small_labels[:0])
+    assert features.nbytes > 3 * WORKER_MEMORY
+    coef, intercept = np.zeros((4, width)), np.zeros(4)
+    for _ in range(3):
+        options = {"intercept": intercept, "class_weight": [1, 2, 1, 0.5]}
+        lazy = sc.linear_cross_entropy_and_grad(features, coef, labels, **options)
+        step = sc.LinearGradients(*dask.compute(*lazy, scheduler=client))
+        expected = sc.linear_cross_entropy_and_grad(small, coef, small_labels, **options)
+        for result, wanted in zip(step[:3], expected[:3], strict=True):
+            assert_allclose(result, wanted, rtol=1e-12, atol=1e-14)
+        coef, intercept = coef - 4 * step.coef, intercept - step.intercept
+    assert (sc.top_k(small @ coef.T + intercept, 1).indices[:, 0] == small_labels).mean() > 0.9

@@ -98,6 +98,22 @@ def chunk_cross_entropy(
     return pack_loss_sums(objective.parameters.sum, divisor, x.ndim)
 
 
+def chunk_divisor(tuple rows, labels, Index classes, class_weight, sample_weight, ignored, /):
+    """The sums of rows of this shape, with only the divisor. It needs no logits.
+
+    Without `labels` the rows count as those of a distribution do: by their sample weights alone.
+    """
+    cdef cnp.ndarray sizes = np.array((*rows, classes), np.intp)
+    cdef Shape shape = Shape(len(rows) + 1, <cnp.npy_intp*>sizes.data, len(rows))
+    target = np.broadcast_to(False, sizes) if labels is None else as_target(labels, shape)
+    cdef Objective objective = objective_for(shape, target)
+    objective.set_options("mean", 1.0, ignored, 0.0)
+    objective.set_weights(shape, class_weight, sample_weight, None)
+    if labels is not None:
+        objective.check_labels()
+    return pack_loss_sums(Unbounded(0), objective.parameters.divisor, len(rows))
+
+
 def add_loss_sums(list parts, /):
     loss, divisor = total_of_loss_sums(parts)
     return pack_loss_sums(loss, divisor, parts[0].ndim - 1)

@@ -180,6 +180,17 @@ def sample(x, axis, size, temperature, where, top_k, top_p, min_p, rng, /):
     return draw(&call, dim, &filters, drawn)
 
 
+def sample_with_numbers(x, axis, size, temperature, where, top_k, top_p, min_p, numbers, /):
+    """sample() for a chunk of a Dask array, with its share of the whole call's random numbers."""
+    cdef CallBuilder call
+    cdef FilterOptions filters
+    check_filters(&filters, temperature, top_k, top_p, min_p)
+    cdef int dim = put_rows(&call, x, axis, where, None)
+    drawn = new_draws(call.get(kInput), dim, size)
+    drawn.view(FLOAT64)[...] = numbers
+    return draw(&call, dim, &filters, drawn)
+
+
 cdef int mark_columns(cnp.ndarray kept, int dim, cnp.ndarray columns) except -1:
     """Leaves one True in each row of a new array. The columns are in C order."""
     cdef int row_dim = dim
