@@ -1,6 +1,7 @@
 """Fast, accurate softmax and cross-entropy for NumPy.
 
-The functions here work along the last axis by default. `softmax_c.special` has SciPy's defaults.
+The functions take logits, not probabilities, and work along the last axis by default. The entries
+along that axis are a row. `softmax_c.special` has SciPy's defaults.
 """
 
 from importlib.util import find_spec as _find_spec

@@ -1,262 +1,325 @@
-"""The public functions, with the result's dtype following the input's."""
+"""The public functions' types.
 
-from typing import Any, Literal, TypeAlias, TypeVar, overload
+A function's first overloads keep float32 and float64, the next takes a Dask array, and the last
+take everything else.
+"""
+
+from collections.abc import Sequence
+from typing import (
+    Any,
+    Literal,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    overload,
+)
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+from typing_extensions import Unpack
 
+from . import special as special
 from ._config import show_config as show_config
-from ._entropy import entropy as entropy
-from ._entropy import kl_divergence as kl_divergence
-from ._inputs.arrays import Axis, Reduction
+from ._inputs.arrays import Array, Axis, DaskArray, Flag, Reduction
+from ._inputs.blocks import SparseMatrix
 from ._linear import LinearGradients as LinearGradients
-from ._linear import linear_cross_entropy as linear_cross_entropy
-from ._linear import linear_cross_entropy_and_grad as linear_cross_entropy_and_grad
 from ._sampling import TopK as TopK
-from ._sampling import sample as sample
-from ._sampling import top_k as top_k
 from ._threads import get_num_threads as get_num_threads
 from ._threads import set_num_threads as set_num_threads
 
 __version__: str
 
 _F = TypeVar("_F", np.float32, np.float64)
-_Out: TypeAlias = NDArray[Any] | None
-_Optional: TypeAlias = ArrayLike | None
+_Float: TypeAlias = np.floating[Any]
+_Floats: TypeAlias = NDArray[_Float]
+_Reduced: TypeAlias = Literal["mean", "sum"]
+
+# Options that do not change the type of a result. Each "_Any" adds those that change its dtype.
+class _Row(TypedDict, total=False):
+    temperature: SupportsFloat
+    where: ArrayLike | None
+
+class _AnyRow(_Row, total=False):
+    dtype: DTypeLike | None
+
+class _RowOut(_Row, total=False):
+    out: Array | None
+
+class _AnySoftmax(_AnyRow, _RowOut, total=False):
+    bias: ArrayLike | None
+
+class _AnyLogsumexp(_AnyRow, total=False):
+    bias: ArrayLike | None
+    keepdims: Flag
+
+class _Filters(_Row, total=False):
+    top_k: SupportsIndex | None
+    top_p: SupportsFloat | None
+    min_p: SupportsFloat | None
+
+class _Sample(_Filters, total=False):
+    size: SupportsIndex | Sequence[SupportsIndex] | None
+    rng: Any
+
+class _Objective(TypedDict, total=False):
+    class_weight: ArrayLike | None
+    sample_weight: ArrayLike | None
+    ignore_index: SupportsIndex | None
+    label_smoothing: SupportsFloat
+
+class _Loss(_Objective, _Row, total=False): ...
+class _AnyLoss(_Loss, _AnyRow, total=False): ...
+class _LossOut(_Loss, _RowOut, total=False): ...
+class _AnyLossOut(_AnyLoss, _RowOut, total=False): ...
+
+class _Binary(TypedDict, total=False):
+    where: ArrayLike | None
+    pos_weight: ArrayLike | None
+    sample_weight: ArrayLike | None
+
+class _AnyBinary(_Binary, total=False):
+    dtype: DTypeLike | None
+
+class _BinaryOut(_Binary, total=False):
+    out: Array | None
+
+class _AnyBinaryOut(_AnyBinary, _BinaryOut, total=False): ...
+
+class _Linear(_Objective, total=False):
+    intercept: ArrayLike | None
+    temperature: SupportsFloat
+    dtype: DTypeLike | None
+
+class _LinearGradients(_Linear, total=False):
+    reduction: Reduction
+    features_grad: Flag
 
 @overload
 def softmax(
-    x: NDArray[_F],
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    dtype: None = None,
-    out: _Out = None,
+    x: NDArray[_F], axis: Axis = -1, *, bias: NDArray[_F] | None = None, **options: Unpack[_RowOut]
 ) -> NDArray[_F]: ...
 @overload
-def softmax(
-    x: ArrayLike,
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    dtype: DTypeLike | None = None,
-    out: _Out = None,
-) -> Any: ...
+def softmax(x: DaskArray, axis: Axis = -1, **options: Unpack[_AnySoftmax]) -> Any: ...
+@overload
+def softmax(x: ArrayLike, axis: Axis = -1, **options: Unpack[_AnySoftmax]) -> _Floats: ...
 @overload
 def log_softmax(
-    x: NDArray[_F],
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    dtype: None = None,
-    out: _Out = None,
+    x: NDArray[_F], axis: Axis = -1, *, bias: NDArray[_F] | None = None, **options: Unpack[_RowOut]
 ) -> NDArray[_F]: ...
 @overload
-def log_softmax(
-    x: ArrayLike,
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    dtype: DTypeLike | None = None,
-    out: _Out = None,
-) -> Any: ...
+def log_softmax(x: DaskArray, axis: Axis = -1, **options: Unpack[_AnySoftmax]) -> Any: ...
+@overload
+def log_softmax(x: ArrayLike, axis: Axis = -1, **options: Unpack[_AnySoftmax]) -> _Floats: ...
+@overload
+def softmax_and_logsumexp(
+    x: NDArray[_F], axis: Axis = -1, *, bias: NDArray[_F] | None = None, **options: Unpack[_RowOut]
+) -> tuple[NDArray[_F], NDArray[_F]]: ...
+@overload
+def softmax_and_logsumexp(x: DaskArray, axis: Axis = -1, **options: Unpack[_AnySoftmax]) -> Any: ...
+@overload
+def softmax_and_logsumexp(
+    x: ArrayLike, axis: Axis = -1, **options: Unpack[_AnySoftmax]
+) -> tuple[_Floats, _Floats]: ...
 @overload
 def logsumexp(  # type: ignore[overload-overlap]
-    x: NDArray[_F],
-    axis: None,
-    *,
-    temperature: float = 1.0,
-    keepdims: Literal[False] = False,
-    where: _Optional = None,
-    dtype: None = None,
+    x: NDArray[_F], axis: None, *, bias: NDArray[_F] | None = None, **options: Unpack[_Row]
 ) -> _F: ...
 @overload
 def logsumexp(
     x: NDArray[_F],
     axis: Axis = -1,
     *,
-    temperature: float = 1.0,
-    keepdims: bool = False,
-    where: _Optional = None,
-    dtype: None = None,
+    bias: NDArray[_F] | None = None,
+    keepdims: Flag = False,
+    **options: Unpack[_Row],
 ) -> NDArray[_F]: ...
 @overload
-def logsumexp(
-    x: ArrayLike,
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    keepdims: bool = False,
-    where: _Optional = None,
-    dtype: DTypeLike | None = None,
-) -> Any: ...
+def logsumexp(x: DaskArray, axis: Axis = -1, **options: Unpack[_AnyLogsumexp]) -> Any: ...
 @overload
-def softmax_and_logsumexp(
-    x: NDArray[_F],
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    dtype: None = None,
-    out: _Out = None,
-) -> tuple[NDArray[_F], NDArray[_F]]: ...
-@overload
-def softmax_and_logsumexp(
-    x: ArrayLike,
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    dtype: DTypeLike | None = None,
-    out: _Out = None,
-) -> tuple[Any, Any]: ...
+def logsumexp(x: ArrayLike, axis: Axis = -1, **options: Unpack[_AnyLogsumexp]) -> _Floats: ...
 @overload
 def softmax_backward(
-    grad: NDArray[_F],
-    probs: NDArray[_F],
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    out: _Out = None,
+    grad: NDArray[_F], probs: NDArray[_F], axis: Axis = -1, **options: Unpack[_RowOut]
 ) -> NDArray[_F]: ...
 @overload
 def softmax_backward(
-    grad: ArrayLike,
-    probs: ArrayLike,
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    out: _Out = None,
+    grad: DaskArray, probs: ArrayLike, axis: Axis = -1, **options: Unpack[_RowOut]
 ) -> Any: ...
 @overload
+def softmax_backward(
+    grad: ArrayLike, probs: ArrayLike, axis: Axis = -1, **options: Unpack[_RowOut]
+) -> _Floats: ...
+@overload
 def log_softmax_backward(
-    grad: NDArray[_F],
-    log_probs: NDArray[_F],
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    out: _Out = None,
+    grad: NDArray[_F], log_probs: NDArray[_F], axis: Axis = -1, **options: Unpack[_RowOut]
 ) -> NDArray[_F]: ...
 @overload
 def log_softmax_backward(
-    grad: ArrayLike,
-    log_probs: ArrayLike,
-    axis: Axis = -1,
-    *,
-    temperature: float = 1.0,
-    where: _Optional = None,
-    out: _Out = None,
+    grad: DaskArray, log_probs: ArrayLike, axis: Axis = -1, **options: Unpack[_RowOut]
 ) -> Any: ...
 @overload
-def sigmoid(x: NDArray[_F], *, out: _Out = None) -> NDArray[_F]: ...
+def log_softmax_backward(
+    grad: ArrayLike, log_probs: ArrayLike, axis: Axis = -1, **options: Unpack[_RowOut]
+) -> _Floats: ...
 @overload
-def sigmoid(x: ArrayLike, *, out: _Out = None) -> Any: ...
+def sigmoid(x: NDArray[_F], *, out: Array | None = None) -> NDArray[_F]: ...
 @overload
-def log_sigmoid(x: NDArray[_F], *, out: _Out = None) -> NDArray[_F]: ...
+def sigmoid(x: DaskArray, *, out: None = None) -> Any: ...
 @overload
-def log_sigmoid(x: ArrayLike, *, out: _Out = None) -> Any: ...
+def sigmoid(x: ArrayLike, *, out: Array | None = None) -> _Floats: ...
+@overload
+def log_sigmoid(x: NDArray[_F], *, out: Array | None = None) -> NDArray[_F]: ...
+@overload
+def log_sigmoid(x: DaskArray, *, out: None = None) -> Any: ...
+@overload
+def log_sigmoid(x: ArrayLike, *, out: Array | None = None) -> _Floats: ...
+@overload
+def entropy(x: NDArray[_F], axis: Axis = -1, **options: Unpack[_Row]) -> NDArray[_F]: ...
+@overload
+def entropy(x: DaskArray, axis: Axis = -1, **options: Unpack[_AnyRow]) -> Any: ...
+@overload
+def entropy(x: ArrayLike, axis: Axis = -1, **options: Unpack[_AnyRow]) -> _Floats: ...
+@overload
+def kl_divergence(
+    x: NDArray[_F], y: NDArray[_F], axis: Axis = -1, **options: Unpack[_Row]
+) -> NDArray[_F]: ...
+@overload
+def kl_divergence(
+    x: DaskArray, y: ArrayLike, axis: Axis = -1, **options: Unpack[_AnyRow]
+) -> Any: ...
+@overload
+def kl_divergence(
+    x: ArrayLike, y: ArrayLike, axis: Axis = -1, **options: Unpack[_AnyRow]
+) -> _Floats: ...
+@overload
+def sample(x: DaskArray, axis: SupportsIndex = -1, **options: Unpack[_Sample]) -> Any: ...
+@overload
+def sample(
+    x: ArrayLike, axis: SupportsIndex = -1, **options: Unpack[_Sample]
+) -> NDArray[np.intp]: ...
+@overload
+def sampling_mask(x: DaskArray, axis: SupportsIndex = -1, **options: Unpack[_Filters]) -> Any: ...
+@overload
+def sampling_mask(
+    x: ArrayLike, axis: SupportsIndex = -1, **options: Unpack[_Filters]
+) -> NDArray[np.bool_]: ...
+@overload
+def top_k(
+    x: DaskArray,
+    k: SupportsIndex,
+    axis: SupportsIndex = -1,
+    *,
+    log: Flag = False,
+    **options: Unpack[_AnyRow],
+) -> Any: ...
+@overload
+def top_k(
+    x: ArrayLike,
+    k: SupportsIndex,
+    axis: SupportsIndex = -1,
+    *,
+    log: Flag = False,
+    **options: Unpack[_AnyRow],
+) -> TopK: ...
 @overload
 def cross_entropy(
     logits: NDArray[_F],
     target: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
-    reduction: Literal["mean", "sum"] = "mean",
-    temperature: float = 1.0,
-    where: _Optional = None,
-    class_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
+    reduction: _Reduced = "mean",
+    **options: Unpack[_Loss],
 ) -> _F: ...
 @overload
 def cross_entropy(
     logits: NDArray[_F],
     target: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
     reduction: Literal["none"],
-    temperature: float = 1.0,
-    where: _Optional = None,
-    class_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
+    **options: Unpack[_Loss],
 ) -> NDArray[_F]: ...
+@overload
+def cross_entropy(
+    logits: DaskArray,
+    target: ArrayLike,
+    axis: SupportsIndex = -1,
+    *,
+    reduction: Reduction = "mean",
+    **options: Unpack[_AnyLoss],
+) -> Any: ...
 @overload
 def cross_entropy(
     logits: ArrayLike,
     target: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
-    reduction: Reduction = "mean",
-    temperature: float = 1.0,
-    where: _Optional = None,
-    class_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
-) -> Any: ...
+    reduction: _Reduced = "mean",
+    **options: Unpack[_AnyLoss],
+) -> _Float: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike,
+    target: ArrayLike,
+    axis: SupportsIndex = -1,
+    *,
+    reduction: Literal["none"],
+    **options: Unpack[_AnyLoss],
+) -> _Floats: ...
 @overload
 def cross_entropy_and_grad(
     logits: NDArray[_F],
     target: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
-    reduction: Literal["mean", "sum"] = "mean",
-    temperature: float = 1.0,
-    where: _Optional = None,
-    class_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
-    out: _Out = None,
+    reduction: _Reduced = "mean",
+    **options: Unpack[_LossOut],
 ) -> tuple[_F, NDArray[_F]]: ...
 @overload
 def cross_entropy_and_grad(
     logits: NDArray[_F],
     target: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
     reduction: Literal["none"],
-    temperature: float = 1.0,
-    where: _Optional = None,
-    class_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
-    out: _Out = None,
+    **options: Unpack[_LossOut],
 ) -> tuple[NDArray[_F], NDArray[_F]]: ...
+@overload
+def cross_entropy_and_grad(
+    logits: DaskArray,
+    target: ArrayLike,
+    axis: SupportsIndex = -1,
+    *,
+    reduction: Reduction = "mean",
+    **options: Unpack[_AnyLossOut],
+) -> Any: ...
 @overload
 def cross_entropy_and_grad(
     logits: ArrayLike,
     target: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
-    reduction: Reduction = "mean",
-    temperature: float = 1.0,
-    where: _Optional = None,
-    class_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
-    out: _Out = None,
-) -> tuple[Any, Any]: ...
+    reduction: _Reduced = "mean",
+    **options: Unpack[_AnyLossOut],
+) -> tuple[_Float, _Floats]: ...
+@overload
+def cross_entropy_and_grad(
+    logits: ArrayLike,
+    target: ArrayLike,
+    axis: SupportsIndex = -1,
+    *,
+    reduction: Literal["none"],
+    **options: Unpack[_AnyLossOut],
+) -> tuple[_Floats, _Floats]: ...
 @overload
 def binary_cross_entropy(
     logits: NDArray[_F],
     target: ArrayLike,
     *,
-    reduction: Literal["mean", "sum"] = "mean",
-    pos_weight: _Optional = None,
-    sample_weight: _Optional = None,
+    reduction: _Reduced = "mean",
+    **options: Unpack[_Binary],
 ) -> _F: ...
 @overload
 def binary_cross_entropy(
@@ -264,27 +327,39 @@ def binary_cross_entropy(
     target: ArrayLike,
     *,
     reduction: Literal["none"],
-    pos_weight: _Optional = None,
-    sample_weight: _Optional = None,
+    **options: Unpack[_Binary],
 ) -> NDArray[_F]: ...
+@overload
+def binary_cross_entropy(
+    logits: DaskArray,
+    target: ArrayLike,
+    *,
+    reduction: Reduction = "mean",
+    **options: Unpack[_AnyBinary],
+) -> Any: ...
 @overload
 def binary_cross_entropy(
     logits: ArrayLike,
     target: ArrayLike,
     *,
-    reduction: Reduction = "mean",
-    pos_weight: _Optional = None,
-    sample_weight: _Optional = None,
-) -> Any: ...
+    reduction: _Reduced = "mean",
+    **options: Unpack[_AnyBinary],
+) -> _Float: ...
+@overload
+def binary_cross_entropy(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    reduction: Literal["none"],
+    **options: Unpack[_AnyBinary],
+) -> _Floats: ...
 @overload
 def binary_cross_entropy_and_grad(
     logits: NDArray[_F],
     target: ArrayLike,
     *,
-    reduction: Literal["mean", "sum"] = "mean",
-    pos_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    out: _Out = None,
+    reduction: _Reduced = "mean",
+    **options: Unpack[_BinaryOut],
 ) -> tuple[_F, NDArray[_F]]: ...
 @overload
 def binary_cross_entropy_and_grad(
@@ -292,17 +367,67 @@ def binary_cross_entropy_and_grad(
     target: ArrayLike,
     *,
     reduction: Literal["none"],
-    pos_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    out: _Out = None,
+    **options: Unpack[_BinaryOut],
 ) -> tuple[NDArray[_F], NDArray[_F]]: ...
+@overload
+def binary_cross_entropy_and_grad(
+    logits: DaskArray,
+    target: ArrayLike,
+    *,
+    reduction: Reduction = "mean",
+    **options: Unpack[_AnyBinaryOut],
+) -> Any: ...
 @overload
 def binary_cross_entropy_and_grad(
     logits: ArrayLike,
     target: ArrayLike,
     *,
+    reduction: _Reduced = "mean",
+    **options: Unpack[_AnyBinaryOut],
+) -> tuple[_Float, _Floats]: ...
+@overload
+def binary_cross_entropy_and_grad(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    reduction: Literal["none"],
+    **options: Unpack[_AnyBinaryOut],
+) -> tuple[_Floats, _Floats]: ...
+@overload
+def linear_cross_entropy(
+    features: DaskArray,
+    coef: ArrayLike,
+    target: ArrayLike,
+    *,
     reduction: Reduction = "mean",
-    pos_weight: _Optional = None,
-    sample_weight: _Optional = None,
-    out: _Out = None,
-) -> tuple[Any, Any]: ...
+    **options: Unpack[_Linear],
+) -> Any: ...
+@overload
+def linear_cross_entropy(
+    features: ArrayLike | SparseMatrix,
+    coef: ArrayLike,
+    target: ArrayLike,
+    *,
+    reduction: _Reduced = "mean",
+    **options: Unpack[_Linear],
+) -> _Float: ...
+@overload
+def linear_cross_entropy(
+    features: ArrayLike | SparseMatrix,
+    coef: ArrayLike,
+    target: ArrayLike,
+    *,
+    reduction: Literal["none"],
+    **options: Unpack[_Linear],
+) -> _Floats: ...
+@overload
+def linear_cross_entropy_and_grad(
+    features: DaskArray, coef: ArrayLike, target: ArrayLike, **options: Unpack[_LinearGradients]
+) -> Any: ...
+@overload
+def linear_cross_entropy_and_grad(
+    features: ArrayLike | SparseMatrix,
+    coef: ArrayLike,
+    target: ArrayLike,
+    **options: Unpack[_LinearGradients],
+) -> LinearGradients: ...

@@ -14,6 +14,10 @@ def show_config() -> None:
 
     ``python -m softmax_c`` prints the same, and also checks and times a few calls.
 
+    See Also
+    --------
+    get_num_threads
+
     Examples
     --------
     >>> import softmax_c as sc

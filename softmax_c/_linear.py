@@ -1,19 +1,34 @@
 """Softmax regression, a block of rows at a time, so that the logits are never held whole."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
 
+from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
+
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, DaskArgument, Reduction
+from ._inputs.arrays import Array, DaskArgument, Flag, Reduction
 from ._inputs.blocks import SparseMatrix
 
 
 class LinearGradients(NamedTuple):
-    """The loss of a softmax regression, and its gradient with respect to each argument."""
+    """The result of `linear_cross_entropy_and_grad`.
 
-    loss: Any
+    Attributes
+    ----------
+    loss : scalar or ndarray
+        That of `linear_cross_entropy`.
+    coef : ndarray
+        The loss's gradient with respect to the coefficients.
+    intercept : ndarray or None
+        The same for the intercept, if one was given.
+    features : ndarray or None
+        The same for the features, with ``features_grad=True``.
+    """
+
+    loss: np.floating[Any] | Array
     coef: Array
     intercept: Array | None
     features: Array | None
@@ -26,33 +41,73 @@ def linear_cross_entropy(
     *,
     intercept: ArrayLike | None = None,
     reduction: Reduction = "mean",
-    temperature: float = 1.0,
+    temperature: SupportsFloat = 1.0,
     class_weight: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
+    ignore_index: SupportsIndex | None = None,
+    label_smoothing: SupportsFloat = 0.0,
     dtype: DTypeLike | None = None,
 ) -> Any:
-    """`cross_entropy` of the logits ``features @ coef.T + intercept``, which are never held whole.
+    """Compute the loss of a softmax regression.
+
+    It is the `cross_entropy` of the logits ``features @ coef.T + intercept``. They are computed a
+    block of rows at a time through NumPy's BLAS, and never held whole.
 
     Parameters
     ----------
     features : array_like or SciPy sparse array or matrix
-        Of shape (..., n_features). Integers and bools take the dtype of `coef`.
+        Of shape (..., n_features). Integers and bools take the dtype of `coef`. They are converted
+        a block at a time. Sparse features are never made dense, but formats other than CSR are
+        first converted to CSR.
     coef : array_like
         Of shape (classes, n_features).
     target : array_like
         Class indices of shape (...), or a distribution of shape (..., classes).
     intercept : array_like, optional
         Of shape (classes,).
-    reduction, temperature, class_weight, sample_weight, ignore_index, label_smoothing, dtype
-        As for `cross_entropy`.
+    reduction : {"mean", "sum", "none"}, default "mean"
+        How the rows' losses are combined. The mean divides their sum by the total weight of the
+        rows that are not ignored. A row's weight is its `sample_weight`, times the `class_weight`
+        of its label if `target` holds class indices.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30.
+    class_weight : array_like, optional
+        One weight per class, like PyTorch's ``weight``.
+    sample_weight : array_like, optional
+        Broadcasts to the rows' losses, and multiplies them.
+    ignore_index : int, optional
+        Rows with this class index are ignored: their loss and gradient are 0, and a mean leaves
+        them out. It cannot be given with a distribution.
+    label_smoothing : float, default 0.0
+        The fraction of the target, from 0 to 1, that is spread evenly over the classes.
+    dtype : dtype, optional
+        The dtype of the loss: float16, bfloat16, float32 or float64. The call computes at least
+        that wide. By default it is the widest dtype of `coef`, `intercept` and floating `features`,
+        and the loss is at least float32.
 
     Returns
     -------
     scalar or ndarray
-        The loss, by default in the widest dtype of `coef`, `intercept` and floating `features`,
-        and at least in float32.
+        The loss. With ``reduction="none"`` there is one for each row.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not fit together, and for the targets, weights and options that
+        `cross_entropy` refuses.
+    TypeError
+        If an array is masked, complex or not numeric.
+
+    See Also
+    --------
+    linear_cross_entropy_and_grad : Also gives the gradients.
+    cross_entropy : The formula and the special values.
+
+    Notes
+    -----
+    The result inherits the rounding of BLAS, and the logits must fit the dtype that they are
+    computed in. A row that is ignored or has a weight of 0 adds nothing, even if its features are
+    NaN.
 
     Examples
     --------
@@ -80,39 +135,92 @@ def linear_cross_entropy_and_grad(
     *,
     intercept: ArrayLike | None = None,
     reduction: Reduction = "mean",
-    temperature: float = 1.0,
+    temperature: SupportsFloat = 1.0,
     class_weight: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
+    ignore_index: SupportsIndex | None = None,
+    label_smoothing: SupportsFloat = 0.0,
     dtype: DTypeLike | None = None,
-    features_grad: bool = False,
+    features_grad: Flag = False,
 ) -> Any:
-    """`linear_cross_entropy` and its gradients: one training step of a softmax regression.
+    """Compute `linear_cross_entropy` and its gradients, for one step of a softmax regression.
+
+    With ``g`` for the loss's gradient with respect to the logits ``features @ coef.T + intercept``,
+    that of `coef` is ``g.T @ features``, that of `intercept` is ``g.sum(0)``, and that of
+    `features` is ``g @ coef``. Neither the logits nor ``g`` are ever held whole.
 
     Parameters
     ----------
-    features, coef, target, intercept
-        As for `linear_cross_entropy`.
-    reduction, temperature, class_weight, sample_weight, ignore_index, label_smoothing, dtype
-        As for `cross_entropy`.
-    features_grad : bool
+    features : array_like or SciPy sparse array or matrix
+        Of shape (..., n_features). Integers and bools take the dtype of `coef`. They are converted
+        a block at a time. Sparse features are never made dense, but formats other than CSR are
+        first converted to CSR.
+    coef : array_like
+        Of shape (classes, n_features).
+    target : array_like
+        Class indices of shape (...), or a distribution of shape (..., classes).
+    intercept : array_like, optional
+        Of shape (classes,).
+    reduction : {"mean", "sum", "none"}, default "mean"
+        How the rows' losses are combined. The mean divides their sum by the total weight of the
+        rows that are not ignored. A row's weight is its `sample_weight`, times the `class_weight`
+        of its label if `target` holds class indices.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30.
+    class_weight : array_like, optional
+        One weight per class, like PyTorch's ``weight``.
+    sample_weight : array_like, optional
+        Broadcasts to the rows' losses, and multiplies them.
+    ignore_index : int, optional
+        Rows with this class index are ignored: their loss and gradient are 0, and a mean leaves
+        them out. It cannot be given with a distribution.
+    label_smoothing : float, default 0.0
+        The fraction of the target, from 0 to 1, that is spread evenly over the classes.
+    dtype : dtype, optional
+        The dtype of all results: float16, bfloat16, float32 or float64. The call computes at least
+        that wide. By default it is the widest dtype of `coef`, `intercept` and floating `features`,
+        and the loss is at least float32.
+    features_grad : bool, default False
         Also compute the gradient of `features`, for an earlier layer. It is a dense array.
 
     Returns
     -------
     LinearGradients
-        The named tuple ``(loss, coef, intercept, features)``. The last two are None where
-        `intercept` was not given or `features_grad` not set. With sparse `features`, the
-        gradient of `coef` is in Fortran order.
+        The named tuple ``(loss, coef, intercept, features)``. Its ``intercept`` is None if none was
+        given, and its ``features`` is None without `features_grad`. With ``reduction="none"``, the
+        gradients are those of the losses' sum. With sparse `features`, that of `coef` is in Fortran
+        order.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not fit together, and for the targets, weights and options that
+        `cross_entropy` refuses.
+    TypeError
+        If an array is masked, complex or not numeric.
+
+    See Also
+    --------
+    linear_cross_entropy : The loss alone.
+    cross_entropy_and_grad : The gradient with respect to the logits.
+
+    Notes
+    -----
+    The results inherit the rounding of BLAS, and the logits and their gradient must fit the dtype
+    that they are computed in. A row that is ignored or has a weight of 0 adds nothing, even if its
+    features are NaN.
+
+    `features` may be a Dask array that outgrows memory. The results are then lazy: pass them to one
+    ``dask.compute``, so that each block of rows is read once.
 
     Examples
     --------
     >>> import numpy as np, softmax_c as sc
-    >>> step = sc.linear_cross_entropy_and_grad([[1.0, 2.0]], np.zeros((2, 2)), [0])
-    >>> step.coef
-    array([[-0.5, -1. ],
-           [ 0.5,  1. ]])
+    >>> features, labels, coef = np.eye(3), [0, 1, 1], np.zeros((2, 3))
+    >>> for _ in range(100):
+    ...     coef -= sc.linear_cross_entropy_and_grad(features, coef, labels).coef
+    >>> (features @ coef.T).argmax(1).tolist()
+    [0, 1, 1]
     """
     try:
         results = kernel.linear_cross_entropy(

@@ -1,70 +1,103 @@
 """sample, sampling_mask and top_k, straight from the logits."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from numpy.typing import ArrayLike, DTypeLike
+from collections.abc import Sequence
+from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, DaskArgument
+from ._inputs.arrays import DaskArgument, Flag
 
 
 class TopK(NamedTuple):
-    """The result of `top_k`: probabilities or their logarithms, and their indices in `x`."""
+    """The result of `top_k`.
 
-    values: Array
-    indices: Array
+    Attributes
+    ----------
+    values : ndarray
+        The probabilities or their logarithms, likeliest first.
+    indices : ndarray
+        Where in its row each one lies.
+    """
+
+    values: NDArray[np.floating[Any]]
+    indices: NDArray[np.intp]
 
 
 def sample(
     x: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
-    size: int | tuple[int, ...] | None = None,
-    temperature: float = 1.0,
+    size: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    temperature: SupportsFloat = 1.0,
     where: ArrayLike | None = None,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    min_p: float | None = None,
+    top_k: SupportsIndex | None = None,
+    top_p: SupportsFloat | None = None,
+    min_p: SupportsFloat | None = None,
     rng: Any = None,
 ) -> Any:
-    """Draw one index from the softmax of each row.
+    """Draw an index from the distribution that each row of logits defines.
 
-    The filters apply in the order of the parameters, each to what the previous one kept. Among
-    equal logits, they keep the lower index first.
+    Index ``i`` is drawn with the probability ``softmax(x / temperature)[i]``, renormalised over the
+    entries that the filters keep. These apply in the order of the parameters, each to what the
+    previous one kept. Among equal logits, they keep the lower index first.
 
     Parameters
     ----------
     x : array_like
-        The logits.
-    axis : int
+        The logits: unnormalised log-probabilities. For probabilities ``p``, pass ``np.log(p)``.
+    axis : int, default -1
         The axis along which a row lies.
     size : int or tuple of int, optional
         Draw this many from each row, with replacement. The draws are those of `x` broadcast to
-        `size` followed by its own shape, but each row is weighed and filtered only once.
-    temperature : float
-        The logits are divided by it. 0 gives the index of the largest.
+        `size` followed by its own shape, but a row's exponentials are taken only once. With a size
+        of 0 the rows are still checked.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30, or 0, which keeps only the largest logit.
     where : array_like of bool, optional
-        Broadcasts to `x`. Entries that are False are never drawn.
+        Broadcasts to the logits. An entry that is False takes no part, even if it is NaN.
     top_k : int, optional
-        Keep this many of the likeliest entries.
+        Keep exactly this many of the likeliest entries, or all if there are fewer.
     top_p : float, optional
-        Keep the fewest of the likeliest entries whose total probability reaches it. In (0, 1].
+        Keep the fewest of the likeliest entries whose renormalised probability reaches it. In (0,
+        1], where 1 keeps all.
     min_p : float, optional
         Keep the entries whose probability is at least `min_p` times the largest. In [0, 1].
-    rng : Generator, int or None
-        Anything that `np.random.default_rng` takes. The call uses ``rng.random(shape)`` for the
-        shape of its result, so a seed gives the draws of ``rng.choice(n, size, p=probs)``.
+    rng : Generator, int or None, optional
+        Anything that ``np.random.default_rng`` takes. In a loop, make one generator and pass it
+        each time, since a seed repeats its draws.
 
     Returns
     -------
     ndarray or scalar
-        Of `np.intp`, and of the shape `size` followed by that of `x` without `axis`.
+        Indices of dtype ``np.intp``. The shape is `size` followed by that of `x` without `axis`.
 
     Raises
     ------
     ValueError
-        If a row holds NaN or ``+inf``, or has no finite entry that takes part.
+        If a row holds NaN or ``+inf``, or has no finite entry that takes part; the message gives
+        the row's position. Also if an option is out of range, or `where` does not broadcast.
+    TypeError
+        If an array is complex, long double or not numeric, or `where` is not bool.
+
+    See Also
+    --------
+    sampling_mask : Which entries the filters keep.
+    top_k : The likeliest entries, with their probabilities.
+
+    Notes
+    -----
+    The call takes one random number per draw, as ``rng.random(shape)`` does for the shape of the
+    result. It draws the first index at which the cumulative probability of the kept entries exceeds
+    that number. So for one row a seed gives the draws of ``rng.choice(n, size, p=probs)``, unless a
+    number lies within rounding error of the boundary between two entries.
+
+    An entry that is masked, filtered out or of probability 0 is never drawn. For a Dask array, the
+    random numbers are taken at the call, and kept in memory.
 
     Examples
     --------
@@ -72,6 +105,8 @@ def sample(
     >>> rng = np.random.default_rng(0)
     >>> sc.sample([[0.0, 0.0, 0.0], [1.0, 7.0, 7.0]], top_k=2, rng=rng).tolist()
     [1, 1]
+    >>> sc.sample([0.0, -np.inf, 0.0], size=4, rng=rng).tolist()
+    [0, 0, 2, 2]
     """
     try:
         return kernel.sample(x, axis, size, temperature, where, top_k, top_p, min_p, rng)
@@ -82,33 +117,59 @@ def sample(
 
 def sampling_mask(
     x: ArrayLike,
-    axis: int = -1,
+    axis: SupportsIndex = -1,
     *,
-    temperature: float = 1.0,
+    temperature: SupportsFloat = 1.0,
     where: ArrayLike | None = None,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    min_p: float | None = None,
+    top_k: SupportsIndex | None = None,
+    top_p: SupportsFloat | None = None,
+    min_p: SupportsFloat | None = None,
 ) -> Any:
-    """True for the entries that `sample` keeps with the same options.
+    """Mark the entries of the logits that `sample` keeps with the same options, ties included.
 
-    Pass it as `where` to get the filtered distribution from `softmax`, its entropy from `entropy`,
-    or minus a draw's log-probability from `cross_entropy`.
+    Pass the result as `where` to get the filtered distribution from `softmax`, its entropy from
+    `entropy`, or minus a draw's log-probability under it from `cross_entropy`. Speculative decoding
+    and policy gradients need those.
 
     Parameters
     ----------
-    x, axis, temperature, where, top_k, top_p, min_p
-        As for `sample`. An entry that is ``-inf``, or that `where` leaves out, is never kept.
+    x : array_like
+        The logits: unnormalised log-probabilities. For probabilities ``p``, pass ``np.log(p)``.
+    axis : int, default -1
+        The axis along which a row lies.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30, or 0, which keeps only the largest logit.
+    where : array_like of bool, optional
+        Broadcasts to the logits. An entry that is False takes no part, even if it is NaN.
+    top_k : int, optional
+        Keep exactly this many of the likeliest entries, or all if there are fewer.
+    top_p : float, optional
+        Keep the fewest of the likeliest entries whose renormalised probability reaches it. In (0,
+        1], where 1 keeps all.
+    min_p : float, optional
+        Keep the entries whose probability is at least `min_p` times the largest. In [0, 1].
 
     Returns
     -------
     ndarray
-        Of bool, and of the shape of `x`.
+        Bools in the shape of `x`, which are True for the kept entries.
 
     Raises
     ------
     ValueError
-        If a row holds NaN or ``+inf``, or has no finite entry that takes part.
+        If a row holds NaN or ``+inf``, or has no finite entry that takes part; the message gives
+        the row's position. Also if an option is out of range, or `where` does not broadcast.
+    TypeError
+        If an array is complex, long double or not numeric, or `where` is not bool.
+
+    See Also
+    --------
+    sample : The draws, and the order of the filters.
+
+    Notes
+    -----
+    An entry that is ``-inf`` or masked is never kept. A finite one that no filter drops is kept,
+    even if its probability underflows to 0.
 
     Examples
     --------
@@ -129,36 +190,61 @@ def sampling_mask(
 
 def top_k(
     x: ArrayLike,
-    k: int,
-    axis: int = -1,
+    k: SupportsIndex,
+    axis: SupportsIndex = -1,
     *,
-    temperature: float = 1.0,
+    temperature: SupportsFloat = 1.0,
     where: ArrayLike | None = None,
-    log: bool = False,
+    log: Flag = False,
     dtype: DTypeLike | None = None,
 ) -> TopK:
-    """Each row's `k` likeliest entries, likeliest first, and the lower index first among equals.
+    """Find the `k` likeliest entries of each row of logits, with their probabilities.
+
+    The values are the `k` largest of ``softmax(x / temperature)``, whose other entries are never
+    stored. The likeliest comes first, and among equal logits the lower index does.
 
     Parameters
     ----------
-    x, temperature, where
-        As for `softmax`. An entry that `where` leaves out ranks as ``-inf``.
+    x : array_like
+        The logits: unnormalised log-probabilities. For probabilities ``p``, pass ``np.log(p)``.
     k : int
         From 1 to the length of a row. With 1, the result is the label and its confidence.
-    axis : int
+    axis : int, default -1
         The axis along which a row lies.
-    log : bool
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30.
+    where : array_like of bool, optional
+        Broadcasts to the logits. An entry that is False takes no part, even if it is NaN. It ranks
+        as ``-inf``.
+    log : bool, default False
         Give log-probabilities.
     dtype : dtype, optional
-        Of the values, which are computed at least that wide. By default they are float32 for
-        float32 and half-precision logits, and otherwise float64.
+        The dtype of the values: float16, bfloat16, float32 or float64. The call computes at least
+        that wide. By default it is float32 for float32 and half-precision logits, and otherwise
+        float64.
 
     Returns
     -------
-    values : ndarray
-        The probabilities, not renormalised. It has the shape of `x`, with `k` along `axis`.
-    indices : ndarray
-        Of `np.intp`, and of the same shape.
+    TopK
+        The named tuple ``(values, indices)``. Both have the shape of `x`, with `k` along `axis`.
+        The values are not renormalised, and the indices have the dtype ``np.intp``.
+
+    Raises
+    ------
+    ValueError
+        If `k`, `axis` or `temperature` is out of range, or `where` does not broadcast.
+    TypeError
+        If an array is complex, long double or not numeric, or `where` is not bool.
+
+    See Also
+    --------
+    sample : A random draw, also from the likeliest entries only.
+    softmax : All the probabilities.
+
+    Notes
+    -----
+    - A row with a NaN or ``+inf``, or with only ``-inf``, gives NaN, with valid indices.
+    - A row that is all False in `where` gives 0, or ``-inf`` with `log`.
 
     Examples
     --------

@@ -1,12 +1,14 @@
 """softmax, log_softmax and logsumexp."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, SupportsFloat
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Array, Axis, DaskArgument
+from ._inputs.arrays import Array, Axis, DaskArgument, Flag
 
 
 def softmax(
@@ -14,43 +16,74 @@ def softmax(
     axis: Axis = -1,
     *,
     bias: ArrayLike | None = None,
-    temperature: float = 1.0,
+    temperature: SupportsFloat = 1.0,
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Any:
-    """Turn logits into probabilities: ``exp(x) / exp(x).sum(axis)``, without overflow.
+    """Turn logits into probabilities.
+
+    For each row of ``z = (x + bias) / temperature``, the result is ``exp(z) / sum(exp(z))``. It
+    does not overflow, however large the logits are.
 
     Parameters
     ----------
     x : array_like
-        The logits.
-    axis : int, tuple of int or None
-        The axes along which the result sums to 1. None means the whole array.
+        The logits: unnormalised log-probabilities. For probabilities ``p``, pass ``np.log(p)``.
+    axis : int, tuple of int or None, default -1
+        The axes along which a row lies. None makes the whole array one row.
     bias : array_like, optional
-        Added to `x`, without an array of the sum. The two broadcast against each other.
-    temperature : float
-        The logits are divided by it.
+        Added to `x`, without an array of the sum. The two broadcast against each other, and the sum
+        has NumPy's dtype and rounding; half precision is added in float32. The other options apply
+        to the sum.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30.
     where : array_like of bool, optional
-        Broadcasts to `x`. Entries that are False take no part, and give 0.
+        Broadcasts to the logits. An entry that is False takes no part, even if it is NaN. It gives
+        0.
     dtype : dtype, optional
-        The result's dtype: float16, bfloat16, float32 or float64. For half-precision logits, prefer
-        float32, since small probabilities are 0 in float16.
+        The dtype of the result: float16, bfloat16, float32 or float64. The call computes at least
+        that wide. By default it is that of the logits, or float64 if they are not floating. For
+        half-precision logits prefer float32, since small probabilities are 0 in float16.
     out : ndarray, optional
-        Receives the result. It may be `x`.
+        Receives the result, and has its shape and dtype. It may be `x`.
 
     Returns
     -------
     ndarray
-        Of the shape of `x`. By default it has the dtype of `x`, or float64 if that is not floating.
+        The probabilities, in the shape of the logits. Each row sums to 1.
+
+    Raises
+    ------
+    ValueError
+        If `axis` or `temperature` is out of range, or the shapes do not fit together.
+    TypeError
+        If an array is complex, long double or not numeric, `where` is not bool, or `out` has the
+        wrong dtype.
+
+    See Also
+    --------
+    log_softmax : Its logarithm, which does not underflow.
+    softmax_backward : Its gradient.
+    softmax_c.special.softmax : The same with SciPy's default, the whole array.
+
+    Notes
+    -----
+    - A logit of ``-inf`` gives exactly 0.
+    - A row with a NaN or ``+inf``, or with only ``-inf``, gives NaN.
+    - A row that is all False in `where` gives 0, and an empty row stays empty.
+
+    `bias` serves additive attention masks, such as ``-inf`` or ``-1e9``, and class priors.
 
     Examples
     --------
-    >>> import softmax_c as sc
+    >>> import numpy as np, softmax_c as sc
     >>> sc.softmax([1000.0, 1001.0, 1002.0])
     array([0.09003057, 0.24472847, 0.66524096])
     >>> sc.softmax([1.0, 1.0, 9.0], where=[True, True, False])
     array([0.5, 0.5, 0. ])
+    >>> sc.softmax([0.0, 0.0], bias=np.log([1, 3]))
+    array([0.25, 0.75])
     """
     try:
         return kernel.softmax(x, axis, temperature, where, dtype, out, bias)
@@ -64,26 +97,67 @@ def log_softmax(
     axis: Axis = -1,
     *,
     bias: ArrayLike | None = None,
-    temperature: float = 1.0,
+    temperature: SupportsFloat = 1.0,
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Any:
-    """The logarithm of `softmax`, accurate for both likely and unlikely classes.
+    """Turn logits into log-probabilities.
+
+    For each row of ``z = (x + bias) / temperature``, the result is ``z - log(sum(exp(z)))``. It
+    keeps its digits for both likely and unlikely entries.
 
     Parameters
     ----------
-    x, axis, bias, temperature, where, dtype, out
-        As for `softmax`. Entries that `where` leaves out give ``-inf``.
+    x : array_like
+        The logits: unnormalised log-probabilities. For probabilities ``p``, pass ``np.log(p)``.
+    axis : int, tuple of int or None, default -1
+        The axes along which a row lies. None makes the whole array one row.
+    bias : array_like, optional
+        Added to `x`, without an array of the sum. The two broadcast against each other, and the sum
+        has NumPy's dtype and rounding; half precision is added in float32. The other options apply
+        to the sum.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30.
+    where : array_like of bool, optional
+        Broadcasts to the logits. An entry that is False takes no part, even if it is NaN. It gives
+        ``-inf``.
+    dtype : dtype, optional
+        The dtype of the result: float16, bfloat16, float32 or float64. The call computes at least
+        that wide. By default it is that of the logits, or float64 if they are not floating.
+    out : ndarray, optional
+        Receives the result, and has its shape and dtype. It may be `x`.
 
     Returns
     -------
     ndarray
-        Of the shape of `x`.
+        The log-probabilities, in the shape of the logits.
+
+    Raises
+    ------
+    ValueError
+        If `axis` or `temperature` is out of range, or the shapes do not fit together.
+    TypeError
+        If an array is complex, long double or not numeric, `where` is not bool, or `out` has the
+        wrong dtype.
+
+    See Also
+    --------
+    softmax : The probabilities.
+    cross_entropy : Minus the log-probability of one entry of each row.
+    log_softmax_backward : Its gradient.
+
+    Notes
+    -----
+    - A logit of ``-inf`` gives ``-inf``.
+    - A row with a NaN or ``+inf``, or with only ``-inf``, gives NaN.
+    - A row that is all False in `where` gives ``-inf``, and an empty row stays empty.
 
     Examples
     --------
     >>> import numpy as np, softmax_c as sc
+    >>> sc.log_softmax([0.0, 0.0, -np.inf])
+    array([-0.69314718, -0.69314718,        -inf])
     >>> print(*(f"{value:.6g}" for value in sc.log_softmax(np.float32([25, 0]))))
     -1.38879e-11 -25
     """
@@ -99,30 +173,74 @@ def logsumexp(
     axis: Axis = -1,
     *,
     bias: ArrayLike | None = None,
-    temperature: float = 1.0,
-    keepdims: bool = False,
+    temperature: SupportsFloat = 1.0,
+    keepdims: Flag = False,
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
 ) -> Any:
-    """``log(exp(x / temperature).sum(axis))``, without overflow.
+    """Compute the logarithm of a sum of exponentials.
+
+    For each row of ``z = (x + bias) / temperature``, the result is ``log(sum(exp(z)))``. It does
+    not overflow, however large the logits are.
 
     Parameters
     ----------
-    x, axis, bias, temperature, where, dtype
-        As for `softmax`. A sum over nothing gives ``-inf``.
-    keepdims : bool
-        Keep the summed axes with length 1, so that the result broadcasts to `x`.
+    x : array_like
+        The logits: the logarithms of the terms.
+    axis : int, tuple of int or None, default -1
+        The axes along which a row lies. None makes the whole array one row.
+    bias : array_like, optional
+        Added to `x`, without an array of the sum. The two broadcast against each other, and the sum
+        has NumPy's dtype and rounding; half precision is added in float32. The other options apply
+        to the sum.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30. The result is not multiplied by it again.
+    keepdims : bool, default False
+        Keep the summed axes with length 1, so that the result broadcasts to the logits.
+    where : array_like of bool, optional
+        Broadcasts to the logits. An entry that is False takes no part, even if it is NaN.
+    dtype : dtype, optional
+        The dtype of the result: float16, bfloat16, float32 or float64. The call computes at least
+        that wide. By default it is that of the logits, or float64 if they are not floating.
 
     Returns
     -------
     ndarray or scalar
-        Of the shape of `x` without `axis`.
+        One value per row, in the shape of the logits without `axis`.
+
+    Raises
+    ------
+    ValueError
+        If `axis` or `temperature` is out of range, or the shapes do not fit together.
+    TypeError
+        If an array is complex, long double or not numeric, or `where` is not bool.
+
+    See Also
+    --------
+    softmax_and_logsumexp : Also gives the probabilities.
+    softmax_c.special.logsumexp : SciPy's signature, with weights of either sign.
+
+    Notes
+    -----
+    - A logit of ``-inf`` adds nothing.
+    - A row that is empty, all ``-inf`` or all False in `where` gives ``-inf``.
+    - A row with a NaN gives NaN, and any other with ``+inf`` gives ``+inf``.
+
+    The error is relative to the larger of the result and the largest ``z``. So a result near 0,
+    such as that of log-probabilities, may have few digits of its own.
 
     Examples
     --------
-    >>> import softmax_c as sc
+    >>> import numpy as np, softmax_c as sc
     >>> sc.logsumexp([[1000.0, 1000.0], [0.0, 1.0]]).round(4).tolist()
     [1000.6931, 1.3133]
+
+    `bias` serves Sinkhorn's potentials, and the recursions of hidden Markov models and CRFs. This
+    is one step of a Markov chain:
+
+    >>> transitions, state = np.log([[0.9, 0.1], [0.5, 0.5]]), np.log([0.5, 0.5])
+    >>> np.exp(sc.logsumexp(transitions, axis=0, bias=state[:, None]))
+    array([0.7, 0.3])
     """
     try:
         return kernel.logsumexp(x, axis, temperature, where, dtype, keepdims, bias)
@@ -136,24 +254,63 @@ def softmax_and_logsumexp(
     axis: Axis = -1,
     *,
     bias: ArrayLike | None = None,
-    temperature: float = 1.0,
+    temperature: SupportsFloat = 1.0,
     where: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Any:
-    """`softmax` and `logsumexp` from one evaluation of exp, as an EM step needs them.
+    """Compute `softmax` and `logsumexp` together, as the E step of a mixture model needs them.
+
+    For each row of ``z = (x + bias) / temperature``, the results are ``exp(z) / sum(exp(z))`` and
+    ``log(sum(exp(z)))``. They share one evaluation of the exponentials.
 
     Parameters
     ----------
-    x, axis, bias, temperature, where, dtype, out
-        As for `softmax`. `out` receives the probabilities.
+    x : array_like
+        The logits: unnormalised log-probabilities. For probabilities ``p``, pass ``np.log(p)``.
+    axis : int, tuple of int or None, default -1
+        The axes along which a row lies. None makes the whole array one row.
+    bias : array_like, optional
+        Added to `x`, without an array of the sum. The two broadcast against each other, and the sum
+        has NumPy's dtype and rounding; half precision is added in float32. The other options apply
+        to the sum.
+    temperature : float, default 1.0
+        Divides the logits. From 1e-30 to 1e30.
+    where : array_like of bool, optional
+        Broadcasts to the logits. An entry that is False takes no part, even if it is NaN. Its
+        probability is 0.
+    dtype : dtype, optional
+        The dtype of both results: float16, bfloat16, float32 or float64. The call computes at least
+        that wide. By default it is that of the logits, or float64 if they are not floating.
+    out : ndarray, optional
+        Receives `probs`, and has its shape and dtype. It may be `x`.
 
     Returns
     -------
     probs : ndarray
-        Of the shape of `x`.
+        The probabilities, in the shape of the logits.
     lse : ndarray or scalar
-        Of the shape of `x` without `axis`.
+        One value per row, in the shape of the logits without `axis`.
+
+    Raises
+    ------
+    ValueError
+        If `axis` or `temperature` is out of range, or the shapes do not fit together.
+    TypeError
+        If an array is complex, long double or not numeric, `where` is not bool, or `out` has the
+        wrong dtype.
+
+    See Also
+    --------
+    softmax, logsumexp
+
+    Notes
+    -----
+    - A logit of ``-inf`` gets the probability 0.
+    - A row with a NaN, a ``+inf`` or only ``-inf`` has probabilities of NaN, and its `lse` is NaN,
+      ``+inf`` or ``-inf`` respectively.
+    - A row that is all False in `where` has probabilities of 0, and its `lse` is ``-inf``, as is
+      that of an empty row.
 
     Examples
     --------

@@ -7,8 +7,9 @@ from ._inputs.arrays import Array, Axis, DType
 COMPILER: str
 MAX_ROW_LENGTH: int
 MAX_THREADS: int
-expit: np.ufunc
-log_expit: np.ufunc
+# Ufuncs of one argument. NumPy has no public name for their type, and np.ufunc returns Any.
+expit = np.exp
+log_expit = np.exp
 
 def instruction_sets() -> list[str]: ...
 def select_isa(name: str) -> None: ...
@@ -62,7 +63,7 @@ def logsumexp(
     temperature: object,
     where: object,
     dtype: object,
-    keepdims: bool,
+    keepdims: object,
     bias: object,
     /,
 ) -> Any: ...
@@ -117,7 +118,7 @@ def kl_divergence(
 ) -> Any: ...
 def check_shapes_broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]: ...
 def weighted_logsumexp(
-    a: object, axis: Axis, b: object, keepdims: bool, return_sign: bool, dtype: object, /
+    a: object, axis: Axis, b: object, keepdims: object, return_sign: object, dtype: object, /
 ) -> Any: ...
 def condense_terms(a: object, axis: Axis, b: object, /) -> Array: ...
 def chunk_totals(
@@ -221,6 +222,6 @@ def linear_cross_entropy(
     label_smoothing: object,
     dtype: object,
     with_gradient: bool,
-    with_features_grad: bool,
+    with_features_grad: object,
     /,
 ) -> Any: ...

@@ -1,8 +1,11 @@
 """How many threads a call may use."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import sys
+from typing import SupportsIndex
 
 from . import _softmax_c_kernel as kernel
 from ._cpus import usable_cpus
@@ -10,7 +13,7 @@ from ._softmax_c_kernel import check_integer
 from ._version import __version__
 
 
-def set_num_threads(n: int) -> None:
+def set_num_threads(n: SupportsIndex) -> None:
     """Set how many threads a large call may use, for the whole process.
 
     Results do not depend on it.
@@ -19,6 +22,17 @@ def set_num_threads(n: int) -> None:
     ----------
     n : int
         At least 1. More than 256 counts as 256.
+
+    Raises
+    ------
+    ValueError
+        If `n` is less than 1.
+    TypeError
+        If it is not an integer.
+
+    See Also
+    --------
+    get_num_threads : The present count, and its default.
 
     Examples
     --------
@@ -36,13 +50,17 @@ def set_num_threads(n: int) -> None:
 
 
 def get_num_threads() -> int:
-    """How many threads a large call may use.
+    """Get the number of threads that a large call may use.
 
     Returns
     -------
     int
         By default ``SOFTMAX_C_NUM_THREADS``, or else ``OMP_NUM_THREADS``, or else
         ``PYTHON_CPU_COUNT``, or else the number of CPUs that the process may use.
+
+    See Also
+    --------
+    set_num_threads, show_config
 
     Examples
     --------

@@ -4,6 +4,8 @@ Unlike the top level of the package, they work on the whole array unless given a
 `expit` and `log_expit` are NumPy ufuncs.
 """
 
+from __future__ import annotations
+
 import contextlib
 from typing import Any, Literal, TypeVar, overload
 
@@ -13,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _dask
 from . import _softmax_c_kernel as kernel
-from ._inputs.arrays import Axis, DaskArgument, as_array, is_dask, is_masked
+from ._inputs.arrays import Array, Axis, DaskArgument, DaskArray, Flag, as_array, is_dask, is_masked
 from ._softmax import log_softmax as _log_softmax
 from ._softmax import logsumexp as _logsumexp
 from ._softmax import softmax as _softmax
@@ -21,10 +23,66 @@ from ._softmax_c_kernel import expit, log_expit
 
 __all__ = ["expit", "log_expit", "log_softmax", "logsumexp", "softmax"]
 
-# Without a module, pickle names the first one that it finds a ufunc in, which may be SciPy's if a
-# program has assigned ours there. A ufunc takes attributes from NumPy 2.2 on.
+_UFUNC_DOC = """{name}(x, /, out=None, *, where=True, **kwargs)
+
+Turn each logit into the {formula}.
+
+It is a NumPy ufunc like ``scipy.special.{name}``, and keeps its digits in both tails.
+
+Parameters
+----------
+x : array_like
+    The logits: log-odds.
+out : ndarray, optional
+    Receives the result. It may be `x`.
+where : array_like of bool, optional
+    Where it is False, `out` keeps its value.
+**kwargs
+    The other options of a ufunc, such as ``dtype``.
+
+Returns
+-------
+ndarray or scalar
+    It has the shape of `x`. Half precision, bools and integers of up to 16 bits give float32,
+    wider integers give float64, and other floats keep their dtype.
+
+Raises
+------
+TypeError
+    If `x` is complex or not numeric.
+
+See Also
+--------
+softmax_c.{sibling} : The same as a plain function, which keeps half precision.
+
+Notes
+-----
+``-inf`` gives {lowest}, ``+inf`` gives {highest}, and NaN gives NaN.
+
+Other libraries' arrays are treated as ``np.exp`` treats them. So pandas and xarray keep their
+labels, a netCDF4 variable's fill values count as data, and a bfloat16 tensor of PyTorch needs
+``.float()`` first.
+
+Examples
+--------
+>>> from softmax_c.special import {name}
+>>> {name}([-1000.0, 0.0]).round(4).tolist()
+{example}
+"""
+
+# A ufunc takes attributes from NumPy 2.2 on.
 with contextlib.suppress(AttributeError):
+    # Without a module, pickle names the first one that it finds a ufunc in, which may be SciPy's if
+    # a program has assigned ours there.
     expit.__module__ = log_expit.__module__ = __name__
+    expit.__doc__ = _UFUNC_DOC.format(  # type: ignore[misc, unused-ignore]
+        name="expit", formula="probability ``1 / (1 + exp(-x))``", sibling="sigmoid",
+        lowest=0, highest=1, example=[0.0, 0.5],
+    )  # fmt: skip
+    log_expit.__doc__ = _UFUNC_DOC.format(  # type: ignore[misc, unused-ignore]
+        name="log_expit", formula="log-probability ``-log(1 + exp(-x))``", sibling="log_sigmoid",
+        lowest="``-inf``", highest=0, example=[-1000.0, -0.6931],
+    )  # fmt: skip
 
 _Float = TypeVar("_Float", bound=np.floating[Any])
 
@@ -61,21 +119,41 @@ def _scipy_for(error: TypeError, *values: Any) -> Any:
 @overload
 def softmax(x: NDArray[_Float], axis: Axis = None) -> NDArray[_Float]: ...
 @overload
-def softmax(x: ArrayLike, axis: Axis = None) -> Any: ...
+def softmax(x: DaskArray, axis: Axis = None) -> Any: ...
+@overload
+def softmax(x: ArrayLike, axis: Axis = None) -> Array: ...
 def softmax(x: ArrayLike, axis: Axis = None) -> Any:
-    """``exp(x) / exp(x).sum(axis)``, without overflow.
+    """Turn logits into probabilities, as ``scipy.special.softmax`` does.
+
+    For each row, the result is ``exp(x) / sum(exp(x))``. It does not overflow.
 
     Parameters
     ----------
     x : array_like
-        The logits.
-    axis : int, tuple of int or None
-        The axes along which the result sums to 1; by default, all of them together.
+        The logits: unnormalised log-probabilities. Masked entries of a masked array are left out.
+        Complex and long-double arrays are handed to SciPy.
+    axis : int, tuple of int or None, default None
+        The axes along which a row lies. By default the whole array is one row.
 
     Returns
     -------
     ndarray
-        Of the shape of `x` and, if that is floating, its dtype; otherwise float64.
+        It has the shape of `x` and, if that is floating, its dtype; otherwise float64.
+
+    Raises
+    ------
+    ValueError
+        If `axis` is out of range.
+    ImportError
+        If an array is complex or long double, and SciPy is not installed.
+
+    See Also
+    --------
+    softmax_c.softmax : Works along the last axis by default, and has more options.
+
+    Notes
+    -----
+    A logit of ``-inf`` gives 0. A row with a NaN or ``+inf``, or with only ``-inf``, gives NaN.
 
     Examples
     --------
@@ -99,19 +177,43 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Any:
 @overload
 def log_softmax(x: NDArray[_Float], axis: Axis = None) -> NDArray[_Float]: ...
 @overload
-def log_softmax(x: ArrayLike, axis: Axis = None) -> Any: ...
+def log_softmax(x: DaskArray, axis: Axis = None) -> Any: ...
+@overload
+def log_softmax(x: ArrayLike, axis: Axis = None) -> Array: ...
 def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
-    """The logarithm of `softmax`, accurate for both likely and unlikely entries.
+    """Turn logits into log-probabilities, as ``scipy.special.log_softmax`` does.
+
+    For each row, the result is ``x - log(sum(exp(x)))``. It keeps its digits for both likely and
+    unlikely entries.
 
     Parameters
     ----------
-    x, axis
-        As for `softmax`.
+    x : array_like
+        The logits: unnormalised log-probabilities. Masked entries of a masked array are left out.
+        Complex and long-double arrays are handed to SciPy.
+    axis : int, tuple of int or None, default None
+        The axes along which a row lies. By default the whole array is one row.
 
     Returns
     -------
     ndarray
-        Of the shape of `x`.
+        It has the shape of `x` and, if that is floating, its dtype; otherwise float64.
+
+    Raises
+    ------
+    ValueError
+        If `axis` is out of range.
+    ImportError
+        If an array is complex or long double, and SciPy is not installed.
+
+    See Also
+    --------
+    softmax_c.log_softmax : Works along the last axis by default, and has more options.
+
+    Notes
+    -----
+    A logit of ``-inf`` gives ``-inf``. A row with a NaN or ``+inf``, or with only ``-inf``, gives
+    NaN.
 
     Examples
     --------
@@ -141,45 +243,83 @@ def logsumexp(
     a: NDArray[_Float],
     axis: Axis = None,
     b: NDArray[_Float] | None = None,
-    keepdims: bool = False,
+    keepdims: Flag = False,
     return_sign: Literal[False] = False,
 ) -> NDArray[_Float]: ...
+@overload
+def logsumexp(
+    a: DaskArray,
+    axis: Axis = None,
+    b: ArrayLike | None = None,
+    keepdims: Flag = False,
+    return_sign: Flag = False,
+) -> Any: ...
 @overload
 def logsumexp(
     a: ArrayLike,
     axis: Axis = None,
     b: ArrayLike | None = None,
-    keepdims: bool = False,
-    return_sign: bool = False,
-) -> Any: ...
+    keepdims: Flag = False,
+    return_sign: Literal[False] = False,
+) -> Array: ...
+@overload
 def logsumexp(
     a: ArrayLike,
     axis: Axis = None,
     b: ArrayLike | None = None,
-    keepdims: bool = False,
-    return_sign: bool = False,
+    keepdims: Flag = False,
+    return_sign: Flag = False,
+) -> tuple[Array, Array] | Any: ...
+def logsumexp(
+    a: ArrayLike,
+    axis: Axis = None,
+    b: ArrayLike | None = None,
+    keepdims: Flag = False,
+    return_sign: Flag = False,
 ) -> Any:
-    """``log((b * exp(a)).sum(axis))``, without overflow.
+    """Compute the logarithm of a sum of exponentials, as ``scipy.special.logsumexp`` does.
+
+    For each row, the result is ``log(sum(b * exp(a)))``. It does not overflow, and the logarithm of
+    a difference keeps its digits.
 
     Parameters
     ----------
     a : array_like
-        The exponents.
-    axis : int, tuple of int or None
-        The axes to sum over; by default, all of them.
+        The logits: the exponents of the terms. Masked entries of a masked array are left out.
+        Complex and long-double arrays are handed to SciPy.
+    axis : int, tuple of int or None, default None
+        The axes along which a row lies. By default the whole array is one row.
     b : array_like, optional
-        Weights of either sign, which broadcast with `a`. A weight of 0 drops its term, even an
-        infinite or NaN one. An array of a wider dtype than `a` widens the result.
-    keepdims : bool
+        Weights of any size and either sign, which broadcast against `a`. An array of a wider dtype
+        than `a` widens the result.
+    keepdims : bool, default False
         Keep the summed axes with length 1.
-    return_sign : bool
-        Give the logarithm of the sum's magnitude, and its sign. Otherwise a negative sum gives NaN.
+    return_sign : bool, default False
+        Give the logarithm of the sum's magnitude, and its sign.
 
     Returns
     -------
     log : ndarray or scalar
+        One value per row.
     sign : ndarray or scalar
         Only with `return_sign`: 1, 0 or -1, or NaN where `log` is NaN.
+
+    Raises
+    ------
+    ValueError
+        If `axis` is out of range, or `a` and `b` do not broadcast.
+    ImportError
+        If an array is complex or long double, and SciPy is not installed.
+
+    See Also
+    --------
+    softmax_c.logsumexp : Works along the last axis by default, and has more options.
+
+    Notes
+    -----
+    - A weight of 0 drops its term, even an infinite or NaN one. Any other NaN gives NaN.
+    - A sum that is empty or 0 gives ``-inf``, with the sign 0.
+    - Without `return_sign`, a negative sum gives NaN.
 
     Examples
     --------

@@ -1,6 +1,7 @@
 """Every example runs: in docstrings, in the README and the manual, and in docs/examples."""
 
 import doctest
+import inspect
 import re
 import subprocess
 import sys
@@ -8,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from inputs import FUNCTIONS
 
 import softmax_c as sc
 
@@ -35,10 +35,28 @@ def run_doctest(text, namespace, name, line=0):
     return results.attempted
 
 
-@pytest.mark.parametrize("name", [name for name in sc.__all__ if callable(getattr(sc, name))])
+FUNCTIONS = {
+    f"{module.__name__}.{name}": function
+    for module in (sc, sc.special)
+    for name in module.__all__
+    if inspect.isfunction(function := getattr(module, name))
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_docstring(name):
-    examples = run_doctest(getattr(sc, name).__doc__, {"np": np, "sc": sc}, name)
-    assert examples or not (name in FUNCTIONS or name.startswith("linear_"))
+    text, signature = inspect.getdoc(FUNCTIONS[name]), inspect.signature(FUNCTIONS[name])
+    assert run_doctest(text, {}, name)
+    described = text.partition("\nReturns\n")[0].partition("\nSee Also\n")[0]
+    assert re.findall(r"^(\w+) : ", described, re.MULTILINE) == list(signature.parameters)
+    assert "\nSee Also\n" in text
+    assert "numpy." not in str(signature), "help() would spell out NumPy's aliases"
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.2.0", reason="It is read-only there")
+@pytest.mark.parametrize("ufunc", [sc.special.expit, sc.special.log_expit])
+def test_docstring_of_a_ufunc(ufunc):
+    assert run_doctest(ufunc.__doc__, {}, ufunc.__name__)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -116,7 +116,7 @@ def logsumexp(
     temperature: object,
     where: object,
     dtype: object,
-    keepdims: bool,
+    keepdims: object,
     bias: Any,
 ) -> Lazy:
     logits, grid, chunks, live = _operands(x, axis, temperature, where, dtype, bias)

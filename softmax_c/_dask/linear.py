@@ -76,7 +76,7 @@ def linear_cross_entropy(
     label_smoothing: object,
     dtype: object,
     with_gradient: bool,
-    with_features_grad: bool,
+    with_features_grad: object,
 ) -> Any:
     if blocks.is_sparse(features):
         raise loss_errors.sparse_features_beside_dask()

@@ -1,7 +1,7 @@
 """Cross-entropy. Its rows may stay split across chunks, but not those of its gradient."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -163,7 +163,7 @@ def _loss(grid: Grid, scores: Logits, options: Options, arrays: dict[str, Any]) 
 def cross_entropy(
     logits: Any,
     target: Any,
-    axis: int,
+    axis: SupportsIndex,
     reduction: Reduction,
     temperature: object,
     class_weight: object,

@@ -49,7 +49,7 @@ def _may_cancel_in_rows_that_fit(b: Any, shape: Shape, axes: Axes) -> bool:
         return all(own_shape[d] == shape[d] for d in axes) and bool((b < 0).any() and (b > 0).any())
 
 
-def weighted_logsumexp(a: Any, axis: Axis, b: Any, keepdims: bool, return_sign: bool) -> Any:
+def weighted_logsumexp(a: Any, axis: Axis, b: Any, keepdims: object, return_sign: object) -> Any:
     a, b = checks.operand(a, "a"), checks.operand(b, "b")
     keepdims, return_sign = bool(keepdims), bool(return_sign)
     stand_ins = (np.zeros(1, v.dtype) if hasattr(v, "dtype") else v for v in (a, b))

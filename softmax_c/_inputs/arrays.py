@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,8 @@ from .errors import (
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
-Axis = int | tuple[int, ...] | None
+Axis = SupportsIndex | tuple[SupportsIndex, ...] | None
+Flag = bool | np.bool_
 Reduction = Literal["none", "sum", "mean"]
 
 FLOAT32: DType = np.dtype(np.float32)
@@ -30,6 +31,15 @@ FLOAT64: DType = np.dtype(np.float64)
 _Answer = TypeVar("_Answer")
 _SEQUENCES = (list, tuple, deque)
 _MOST_DIMENSIONS = 64  # NumPy's limit
+
+
+class DaskArray(Protocol):
+    """For annotations."""
+
+    @property
+    def numblocks(self) -> Any: ...
+
+    def __array__(self) -> Array: ...
 
 
 class DaskArgument(Exception):

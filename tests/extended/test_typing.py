@@ -1,4 +1,4 @@
-"""mypy and pyright accept the documentation's code, and infer float32 from float32.
+"""mypy and pyright accept the documentation's code, infer float32 from float32, and not Any.
 
 The stubs agree with the functions that they describe.
 """
@@ -11,9 +11,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from inputs import PARAMETERS
 from test_docs import PYTHON_BLOCK, ROOT
 
 import softmax_c as sc
+from softmax_c import special
 
 # Reading these libraries would take minutes, and test their annotations and not ours.
 FOREIGN = ["dask", "jax", "pandas", "scipy", "sklearn", "threadpoolctl", "torch", "xarray"]
@@ -24,6 +26,9 @@ FLOAT32_CALLS = [
     "sc.log_softmax(x)",
     "sc.logsumexp(x)",
     "sc.softmax_and_logsumexp(x)[0]",
+    "sc.logsumexp(x, None, bias=x)",
+    "sc.entropy(x)",
+    "sc.kl_divergence(x, x)",
     "sc.softmax_backward(x, x)",
     "sc.log_softmax_backward(x, x)",
     "sc.sigmoid(x)",
@@ -38,13 +43,55 @@ FLOAT32_CALLS = [
     "special.logsumexp(x)",
     "special.logsumexp(x, 0, b=x)",
 ]
+# A call for each function, with NumPy's scalars as its options.
+OPTIONS = {
+    "axis": "np.int64(0)",
+    "temperature": "np.float32(2)",
+    "label_smoothing": "np.float32(0)",
+    "top_k": "np.int32(2)",
+    "top_p": "np.float32(0.5)",
+    "min_p": "np.float16(0.5)",
+    "size": "np.int64(2)",
+    "ignore_index": "np.int8(-1)",
+    "keepdims": "np.True_",
+    "log": "np.True_",
+    "features_grad": "np.True_",
+}
+
+
+def call_of(name, array, given=OPTIONS):
+    parameters = PARAMETERS[name].values()
+    required = [
+        "np.int64(1)" if p.name == "k" else array for p in parameters if p.default is p.empty
+    ]
+    options = [f"{p.name}={given[p.name]}" for p in parameters if p.name in given]
+    return f"sc.{name}({', '.join(required + options)})"
+
+
+ARRAYS = ["x", "half", "integers"]
+OTHER_CALLS = [
+    *(call_of(name, array) for name in PARAMETERS for array in ARRAYS),
+    # A scalar whose type follows a dtype of Any is itself Any, as that of np.sum() is.
+    *(call_of(name, "unknown", {"reduction": "'none'"}) for name in PARAMETERS),
+    *(f"special.{name}({array})" for name in special.__all__ for array in ARRAYS),
+    *(f"sc.{name}(x, dtype=np.float64)" for name in ("softmax", "logsumexp", "entropy")),
+    "sc.cross_entropy(x, [0, 1], dtype=np.float64)",
+    "sc.linear_cross_entropy_and_grad(x, x, [0, 1]).loss",
+    "special.logsumexp(x, np.int64(0), keepdims=np.True_, return_sign=True)",
+]
 INFERENCE = """
 import numpy as np
 from numpy.typing import NDArray
 import softmax_c as sc
 from softmax_c import special
-def calls(x: NDArray[np.float32]) -> None:
-""" + "".join(f"    reveal_type({call})\n" for call in FLOAT32_CALLS)
+def calls(
+    x: NDArray[np.float32],
+    half: NDArray[np.float16],
+    integers: NDArray[np.int64],
+    unknown: np.ndarray,
+) -> None:
+    sc.set_num_threads(np.int64(1))
+""" + "".join(f"    reveal_type({call})\n" for call in FLOAT32_CALLS + OTHER_CALLS)
 
 
 def code_of(page):
@@ -74,11 +121,10 @@ def run_checker(project, *command):
     return run.stdout
 
 
-def assert_all_float32(types):
-    revealed = dict(zip(FLOAT32_CALLS, types, strict=True))
-    assert not {
-        call: kind for call, kind in revealed.items() if not re.search("float32|_32Bit", kind)
-    }
+def assert_inferred(types):
+    revealed = dict(zip(FLOAT32_CALLS + OTHER_CALLS, types, strict=True))
+    assert not [call for call in FLOAT32_CALLS if not re.search("float32|_32Bit", revealed[call])]
+    assert not [call for call, kind in revealed.items() if kind in ("Any", "Unknown")]
 
 
 def test_mypy(project):
@@ -87,13 +133,13 @@ def test_mypy(project):
         f"[mypy-{','.join(f'{name}.*' for name in FOREIGN)}]\n"
         "follow_imports = skip\nfollow_imports_for_stubs = True\nignore_missing_imports = True\n"
     )
-    assert_all_float32(re.findall(r'Revealed type is "(.*)"', run_checker(project, "mypy")))
+    assert_inferred(re.findall(r'Revealed type is "(.*)"', run_checker(project, "mypy")))
 
 
 def test_pyright(project):
     (project / "pyrightconfig.json").write_text('{"useLibraryCodeForTypes": false}')
     report = run_checker(project, "pyright", "--pythonpath", sys.executable)
-    assert_all_float32(re.findall(r'information: Type of ".*" is "(.*)"', report))
+    assert_inferred(re.findall(r'information: Type of ".*" is "(.*)"', report))
 
 
 # What stubtest reports of a correct package.
