@@ -16,6 +16,8 @@ default_role = "autolink"
 # The docstrings give each parameter's type in words.
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
+# Strings in the docstrings, such as "mean", are to be copied into code.
+smartquotes = False
 
 html_theme = "pydata_sphinx_theme"
 html_title = f"{project} {release}"
