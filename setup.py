@@ -35,9 +35,13 @@ CLANG_CL_FLAGS = ["/std:c++17", "/Zc:twoPhase", "/clang:-O2", "/clang:-ffp-contr
 # Some Pythons pass on their own flags for link-time optimisation. It has nothing to inline here,
 # and Clang refuses some of GCC's.
 LTO_FLAGS = ("-flto", "-ffat-lto-objects", "-fuse-linker-plugin")
-# At exit, Python before 3.14 ends a daemon thread by unwinding its stack. With exceptions on, that
-# would run the binding's destructors, which release arrays, in a thread that lacks the GIL.
-GNU_BINDING_FLAGS = ["-fno-exceptions"]
+GNU_FLAGS_BY_FOLDER = {
+    # At exit, Python before 3.14 ends a daemon thread by unwinding its stack. With exceptions on,
+    # that would run the binding's destructors, which release arrays, in a thread without the GIL.
+    "cython": ["-fno-exceptions"],
+    # Nothing throws through the kernels, and their unwind tables would add 5% to the extension.
+    "isa": ["-fno-exceptions", "-fno-asynchronous-unwind-tables"],
+}
 # GCC assumes an alignment for spilled AVX registers that it does not give the stack on Windows.
 MINGW_FLAGS = ["-Wa,-muse-unaligned-vector-move"]
 LINK_FLAGS = {  # these export the module's entry point alone
@@ -110,9 +114,9 @@ class BuildKernel(build_ext):
         def compile_one(source: str, options: dict[str, Any]) -> str:
             if Path(source) == Path(CYTHON_OUTPUT):
                 run_cython()
-                if self.compiler.compiler_type != "msvc":
-                    flags = options["extra_postargs"] + GNU_BINDING_FLAGS
-                    options = options | {"extra_postargs": flags}
+            if self.compiler.compiler_type != "msvc":
+                own_flags = GNU_FLAGS_BY_FOLDER.get(Path(source).parent.name, [])
+                options = options | {"extra_postargs": options["extra_postargs"] + own_flags}
             return compile_files([source], **options)[0]
 
         def compile_each(sources: list[str], **options: Any) -> list[str]:

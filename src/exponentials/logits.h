@@ -12,7 +12,7 @@ class Edits {
  public:
   Edits() = default;
   SC_INLINE explicit Edits(Tile<T>& tile)
-      : bias_(tile.read(kBias)),
+      : bias_(tile.has(kBias) ? tile.read_repeating(kBias) : SpacedStrips<T>{}),
         mask_(tile.template read<std::uint8_t>(kMask)),
         sum_is_float32_(bias_.first && tile.call().sum_is_float32) {}
 
@@ -21,7 +21,7 @@ class Edits {
   SC_INLINE Vec<T, N> apply(const Strip& strip, const At& at, Vec<T, N> x) const {
     const Vec<T> absent(-kInfinity<T>);
     if (bias_.first) {
-      x = x + at.load(strip.of(bias_));
+      x = x + at.load_spaced(strip.of(bias_), bias_.step);
       if constexpr (std::is_same_v<T, double>) {
         if (sum_is_float32_) x = nearest_float(x);
       }
@@ -31,7 +31,7 @@ class Edits {
   }
 
  private:
-  Strips<T> bias_ = {nullptr, 0};
+  SpacedStrips<T> bias_ = {};
   Strips<std::uint8_t> mask_ = {nullptr, 0};
   bool sum_is_float32_ = false;
 };

@@ -87,6 +87,8 @@ class Loop {
 
  private:
   SC_SHARED void prefetch_for_later_passes(const Tile<T>& tile) {
+    prefetches_ = tile.plan().batches > 1 || tile.length() > kTallColumn;
+    if (!prefetches_) return;
     soon_read_ = soon_written_ = tile.next_tile(kInput);
     if (kKept == kNothing || !tile.keeps_terms() || tile.streams()) return;
     const bool writes_now = kept_.first && tile.terms_in_output();

@@ -1,7 +1,8 @@
 // Every operation, compiled for the SIMD layer that was included before this file.
 #pragma once
 
-#include "ops/backward/backward.h"
+#include "ops/backward/log_softmax_backward.h"
+#include "ops/backward/softmax_backward.h"
 #include "ops/dask_chunks/chunks.h"
 #include "ops/dask_chunks/cross_entropy.h"
 #include "ops/entropy/entropy.h"

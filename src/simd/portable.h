@@ -87,7 +87,8 @@ struct Simd {
     return a;
   }
   static SC_INLINE void store(T* p, Reg a) { std::memcpy(p, &a, sizeof a); }
-  // The first n lanes, for 1 <= n <= kLanes. No memory beyond them is touched; the rest load as 0.
+  // The first n lanes, for 1 <= n <= kLanes, or 0 in first(). No memory beyond them is touched; the
+  // rest load as 0.
   static SC_INLINE Flags first(int n) {
     return generate([](int i) { return i; }) < splat(static_cast<T>(n));
   }

@@ -20,6 +20,31 @@ enum class Bool : std::uint8_t {};
 template <class A>
 constexpr bool kIsHalf = std::is_same_v<A, Float16> || std::is_same_v<A, Bfloat16>;
 
+// N vectors of an array whose elements are T, or half precision where T is float.
+template <class T, int N, class A>
+SC_INLINE Vec<T, N> load_as(const A* from) {
+  Vec<T, N> v;
+  if constexpr (std::is_same_v<A, Float16>) {
+    SC_UNROLL(i, N, v.part[i] = Simd<T>::load_float16(&from[i * kLanes<T>].bits));
+  } else if constexpr (std::is_same_v<A, Bfloat16>) {
+    SC_UNROLL(i, N, v.part[i] = Simd<T>::load_bfloat16(&from[i * kLanes<T>].bits));
+  } else {
+    v = loaded_once(Vec<T, N>::load(from));
+  }
+  return v;
+}
+
+template <class T, int N, class A>
+SC_INLINE void store_as(A* to, const Vec<T, N>& v) {
+  if constexpr (std::is_same_v<A, Float16>) {
+    SC_UNROLL(i, N, Simd<T>::store_float16(&to[i * kLanes<T>].bits, v.part[i]));
+  } else if constexpr (std::is_same_v<A, Bfloat16>) {
+    SC_UNROLL(i, N, Simd<T>::store_bfloat16(&to[i * kLanes<T>].bits, v.part[i]));
+  } else {
+    v.store(to);
+  }
+}
+
 // Elements are converted in blocks of a fixed size, which any optimiser turns into vector code.
 constexpr int kConvertedBlock = 16;
 
@@ -34,21 +59,10 @@ SC_INLINE To convert_one(From value) {
 
 template <class From, class To>
 SC_INLINE void convert_block(const From* __restrict from, To* __restrict to) {
-  using Floats = Simd<float>;
-  constexpr int W = kLanes<float>;
-  if constexpr (kIsHalf<From> && std::is_same_v<To, float>) {
-    const auto* const bits = reinterpret_cast<const std::uint16_t*>(from);
-    constexpr bool kIeee = std::is_same_v<From, Float16>;
-    for (int i = 0; i < kConvertedBlock; i += W) {
-      Floats::store(to + i,
-                    kIeee ? Floats::load_float16(bits + i) : Floats::load_bfloat16(bits + i));
-    }
-  } else if constexpr (kIsHalf<To> && std::is_same_v<From, float>) {
-    auto* const bits = reinterpret_cast<std::uint16_t*>(to);
-    for (int i = 0; i < kConvertedBlock; i += W) {
-      std::is_same_v<To, Float16> ? Floats::store_float16(bits + i, Floats::load(from + i))
-                                  : Floats::store_bfloat16(bits + i, Floats::load(from + i));
-    }
+  if constexpr ((kIsHalf<From> && std::is_same_v<To, float>) ||
+                (kIsHalf<To> && std::is_same_v<From, float>)) {
+    for (int i = 0; i < kConvertedBlock; i += kLanes<float>)
+      store_as(to + i, load_as<float, 1>(from + i));
   } else if constexpr (kIsHalf<From> || kIsHalf<To>) {
     float between[kConvertedBlock];
     convert_block(from, between);

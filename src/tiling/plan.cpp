@@ -7,7 +7,7 @@
 namespace softmax_c {
 namespace {
 
-// Between its passes, a tile waits for chains of formulas on its rows. So heavy rows along the
+// Between its passes, a tile waits for chains of formulas on its rows. So rows along the
 // lanes get a larger tile, from the second-level cache. Strided rows do not, and enough tiles must
 // remain for threads to share.
 constexpr Index kLargeTileBytes = 64 * 1024, kMinLargeTiles = 8;
@@ -113,9 +113,8 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   spans = static_cast<int>(divide_up(segments, segments_per_span));
 
   const Index row_bytes = segment_length * item_size;
-  // Light rows have a second input, which has to stay in the first-level cache as well.
-  Index tile_bytes = tiling == kLightRows && !across ? kTileBytes / 2 : kTileBytes;
-  if (!across && tiling >= kHeavyRows && is_contiguous(call, kInput)) {
+  Index tile_bytes = kTileBytes;
+  if (!across && tiling >= kReducedRows && is_contiguous(call, kInput)) {
     const Index wanted = tiling >= kPipelinedRows ? kPipelinedTileBytes : kLargeTileBytes;
     const Index share = call.rows.total() * row_bytes / kMinLargeTiles;
     tile_bytes = std::min(wanted, std::max(tile_bytes, share));
@@ -165,7 +164,7 @@ void Plan::divide_work(const Call& call, int item_size, Tiling tiling, int max_t
 bool Plan::gains_from_overlap(const Call& call) const {
   // A staged tile is in the first-level cache already.
   if (segments > 1 || !(direct[kInput] || has_direct_columns[kInput])) return false;
-  if (across || length <= kLongRow) return batches >= 2 * threads;
+  if (across || length <= kLongRow) return batches >= 3 * threads;
   // On its own, a long row guesses its offset. That leaves only its output to overlap.
   return call.data[kOutput] && batches >= (is_far ? 2 : 8) * threads;
 }
@@ -199,7 +198,8 @@ void Plan::choose_output_route(const Call& call, int item_size, int lanes, bool 
   terms_in_output = direct[kOutput] && !streams && !pipelined && length > kLongRow &&
                     (segments == 1 || keeps_segments);
   const bool outruns = is_far && can_outrun_memory(lanes) && !interleaved(call, line_dim);
-  prefetch_level = outruns ? kSecondLevel : kFirstLevel;
+  const bool writes_as_it_reads = pipelined && call.data[kOutput] && !streams;
+  prefetch_level = outruns && !writes_as_it_reads ? kSecondLevel : kFirstLevel;
 }
 
 void Plan::place_scratch(const Call& call, int item_size, int lanes) {

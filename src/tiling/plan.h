@@ -49,13 +49,12 @@ constexpr Index longest_short_row(Index item_size) { return 256 / item_size - 1;
 // What an operation asks of its tiles. The plan compares these, so their order matters.
 enum Tiling {
   kElementwise,
-  kLightRows,  // its passes read two inputs, faster than the second-level cache supplies them
-  kHeavyRows,  // they are slower, so more rows per tile help: see kLargeTileBytes
+  kReducedRows,  // it reduces its rows, so more of them per tile help: see kLargeTileBytes
   // The same, and it picks entries by position. Rows that lie across the lanes are then short and
   // whole, a batch of several segments is a single row, and a segment's length is a multiple of
   // kMaxBlockLength.
   kSearchedRows,
-  kPipelinedRows,  // like kHeavyRows, with three tiles in flight: see exponentials/pipeline.h
+  kPipelinedRows,  // like kReducedRows, with three tiles in flight: see exponentials/pipeline.h
   kKeptRows,       // the same, and it keeps its terms for the output if it has one
 };
 

@@ -118,6 +118,15 @@ struct At {
 
   SC_INLINE At opaque() const { return {softmax_c::opaque(index), lanes}; }
 
+  // From vectors that lie `step` elements apart.
+  SC_INLINE Vec<T, N> load_spaced(const T* strip, Index step) const {
+    const T* const first = strip + static_cast<Index>(static_cast<std::size_t>(index) / W) * step;
+    Vec<T, N> v;
+    SC_UNROLL(i, kWhole, v.part[i] = Simd<T>::load(first + i * step));
+    if constexpr (kPartial) v.part[kWhole] = Simd<T>::load_first(first + kWhole * step, lanes);
+    return v;
+  }
+
   // For an array that the call may lack.
   SC_INLINE Vec<T, N> load_or(const T* strip, T absent) const {
     return strip ? load(strip) : Vec<T, N>(absent);
@@ -182,10 +191,7 @@ struct Strip {
   template <int N, bool kPartial>
   SC_INLINE Vec<T, N> load(const SpacedStrips<T>& strips, const At<T, N, kPartial>& at) const {
     if constexpr (!kAcross) return at.load(of(strips));
-    const T* const first = of(strips) + at.index / W * strips.step;
-    Vec<T, N> v;
-    SC_UNROLL(i, N, v.part[i] = Simd<T>::load(first + i * strips.step));
-    return v;
+    return at.load_spaced(of(strips), strips.step);
   }
   template <int N, bool kPartial>
   SC_INLINE void store(const SpacedStrips<T>& strips, const At<T, N, kPartial>& at,

@@ -10,9 +10,9 @@ namespace {
 template <class T>
 class Tile {
   static constexpr int W = kLanes<T>;
-  // The bytes that a pass covers while a prefetch is on its way, by the level that it is for; and
-  // the same in columns, for rows of more than kShortColumn across the lanes.
-  static constexpr Index kLead[] = {2048, 8192}, kColumnLead = 8, kShortColumn = 32;
+  // The bytes that a pass covers while a prefetch is on its way, from the cache and from main
+  // memory; and the same in columns, for rows of more than kShortColumn across the lanes.
+  static constexpr Index kNearLead = 2048, kFarLead = 8192, kColumnLead = 8, kShortColumn = 32;
 
  public:
   Tile(const Batch& batch, Index segment, char* scratch)
@@ -65,6 +65,21 @@ class Tile {
     return across() && reaches(slot) ? columns(slot) : SpacedStrips<T>{destination(slot), W};
   }
 
+  // read_spaced() for an array that may be broadcast. Of what repeats, it stages only one strip, or
+  // one vector of each, and gives that a pitch or a step of 0. So a step of 0 may hold along a row
+  // too.
+  SC_SHARED SpacedStrips<T> read_repeating(Slot slot) {
+    if (reaches(slot) || !plan_.evenly_spaced[slot] || batch_.lines > 1) return read_spaced(slot);
+    Block block = batch_.line(0)[slot];
+    const bool same_rows = block.row_stride == 0, same_columns = block.step == 0;
+    block.data += begin_ * block.step;
+    block.length = same_columns ? std::min<Index>(across() ? 1 : W, length_) : length_;
+    if (same_rows) block.rows = std::min(block.rows, across() ? W : 1);
+    const Strips<T> staged = staging<T>(slot);
+    move_block<kIntoTile>(slot, block, staged.first, staged.pitch);
+    return {{staged.first, same_rows ? 0 : staged.pitch}, same_columns ? 0 : W};
+  }
+
   // Where to write an array. commit() completes the write.
   SC_INLINE Strips<T> destination(Slot slot) const {
     if (!has(slot)) return {nullptr, 0};
@@ -111,7 +126,8 @@ class Tile {
   // For a pass that works on the array in place: what it will reach as the prefetch arrives.
   SC_SHARED Lookahead just_ahead(Slot slot) const {
     if (!reaches(slot)) return this_tile(slot);
-    if (!across()) return ahead(slot, begin_ * batch_.step(slot) + kLead[plan_.prefetch_level]);
+    if (!across())
+      return ahead(slot, begin_ * batch_.step(slot) + (plan_.is_far ? kFarLead : kNearLead));
     if (length_ <= kShortColumn) return next_tile(slot);
     const Index step = batch_.step(slot);
     return {address(slot, (begin_ + kColumnLead) * step), sizeof(Vec<T>),

@@ -10,7 +10,7 @@ namespace {
 
 template <class T>
 struct ChunkOperation {
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   using Parameters = ChunkParameters;
   using Tally = NoTally;
   const Call& call;

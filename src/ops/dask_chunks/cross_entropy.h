@@ -14,7 +14,7 @@ class ChunkCrossEntropy : public CrossEntropy<T> {
   using Whole::call_, Whole::shares_, Whole::spreads_;
 
  public:
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   using Parameters = ChunkLossParameters;
   using Tally = typename Whole::Tally;
 

@@ -10,7 +10,7 @@ namespace {
 
 template <class T>
 struct Entropy {
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   using Parameters = TemperatureOnly;
   using Tally = NoTally;
   using V = Vec<T>;

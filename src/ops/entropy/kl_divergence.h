@@ -22,7 +22,7 @@ namespace {
 
 template <class T>
 struct KlDivergence {
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   using Parameters = KlDivergenceParameters;
   using Tally = NoTally;
   using V = Vec<T>;

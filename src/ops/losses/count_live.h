@@ -9,7 +9,7 @@ namespace {
 // T has to hold the number of classes exactly.
 template <class T>
 struct CountLive {
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   using Parameters = CountLiveParameters;
   using Tally = NoTally;
   using Count = Reduced<T, 0, 0, 1>;

@@ -17,7 +17,7 @@ class FindLabels {
   using Record = Reduced<T, 0, 0, 3>;
 
  public:
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   using Parameters = FindLabelsParameters;
 
   struct Tally {

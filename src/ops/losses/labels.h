@@ -121,7 +121,7 @@ class Labels {
   // Copies the tile's entry at each label that lies within it. Other rows' values stay as they are.
   SC_PASS void pick(const Tile<T>& tile, Strips<T> tile_entries, PerRow<T>& found) const {
     const SpacedStrips<T> entries = {tile_entries, W};
-    if (!compares_columns(tile)) {
+    if (!compares_columns(tile, entries)) {
       return each_entry(tile, entries, [&](int row, T entry) { found.values[row] = entry; });
     }
     each_vector_of_rows(tile, entries, [&](RowGroup<1> group, const auto& each_column) {
@@ -134,7 +134,7 @@ class Labels {
   // Replaces the entry at each label by entry factor + addend, for factors of 0 or 1.
   SC_PASS void update(const Tile<T>& tile, SpacedStrips<T> entries, const PerRow<T>& factors,
                       const PerRow<T>& addends) const {
-    if (!compares_columns(tile)) {
+    if (!compares_columns(tile, entries)) {
       return each_entry(tile, entries, [&](int row, T& entry) {
         entry = entry * factors.values[row] + addends.values[row];
       });
@@ -150,11 +150,12 @@ class Labels {
   }
 
  private:
-  // Up to this row length, comparing each column with a vector of labels beats indexing row by row.
+  // Up to this row length, comparing each staged column with a vector of labels beats indexing row
+  // by row.
   static constexpr int kComparedColumns = W + W / 2;
 
-  static bool compares_columns(const Tile<T>& tile) {
-    return tile.across() && tile.whole() && tile.length() <= kComparedColumns;
+  static bool compares_columns(const Tile<T>& tile, const SpacedStrips<T>& entries) {
+    return tile.across() && tile.whole() && entries.step == W && tile.length() <= kComparedColumns;
   }
 
   template <class Visit>
@@ -166,7 +167,7 @@ class Labels {
       visit(RowGroup<1>{row}, [&](const auto& visit_column) {
         V column(0);
         for (Index i = 0; i < length; ++i, column = column + V(1)) {
-          visit_column(labels != column, entries.first + i * entries.step);
+          visit_column(labels != column, entries.first + i * W);
         }
       });
     }

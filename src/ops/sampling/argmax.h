@@ -31,7 +31,7 @@ SC_INLINE void exchange(Peak<T>& a, Peak<T>& b) {
 
 template <class T>
 struct Argmax {
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   static constexpr int W = kLanes<T>;
   using Parameters = ArgmaxParameters;
   using Tally = FailureTally;

@@ -39,7 +39,8 @@ struct Filters {
     LayoutCosts costs = {25, 12, 300};
     if (options.top_k < length) {
       const double per_kept = options.top_p < 1 ? 75 : 45;
-      costs = {kPrefersSmallCode ? 190 : 95, 4, 600 + per_kept * static_cast<double>(options.top_k)};
+      costs = {kPrefersSmallCode ? 190 : 95, 4,
+               600 + per_kept * static_cast<double>(options.top_k)};
     } else if (options.top_p < 1) {
       costs = {140, 45, 3000};
     }

@@ -46,10 +46,31 @@ struct Probabilities {
   }
 
   SC_PASS bool run_tiny(const Call& call) const {
+    if (kPurpose != kForDividing) return false;
+    if (call.axis.total() == 1) return write_ones(call);
     LoneRow<T, kForDividing> row;
-    if (kPurpose != kForDividing || !row.sum(call, exponentials.exp())) return false;
+    if (!row.sum(call, exponentials.exp())) return false;
     const Scale<T> scale = probability_scale(row.summary);
     row.write(call, [&](const Vec<T>&, const Vec<T>& terms) { return scale(terms); });
+    return true;
+  }
+
+ private:
+  // A row of one entry gives 1, or NaN if that is not finite. Returns false unless they are
+  // contiguous.
+  static SC_INLINE bool write_ones(const Call& call) {
+    const auto fits = [&](Slot slot) {
+      return call.type[slot] == kElementTypeOf<T> && call.rows.stride[0][slot] == sizeof(T);
+    };
+    if (call.rows.count > 1 || call.data[kMask] || call.data[kBias] || !fits(kInput) ||
+        !fits(kOutput))
+      return false;
+    const T* const input = reinterpret_cast<const T*>(call.data[kInput]);
+    T* const output = reinterpret_cast<T*>(call.data[kOutput]);
+    Strip<T, false>{0, call.rows.size[0]}.template each<1>([=](auto at) {
+      const Vec<T> x = at.load(input);
+      at.store(output, (x - x) + Vec<T>(1));
+    });
     return true;
   }
 };

@@ -47,7 +47,7 @@ class WeightedLogsumexp {
   static constexpr T kTiny = kPowerOfTwo < T, sizeof(T) == 4 ? -100 : -960 > ;
 
  public:
-  static constexpr Tiling kTiling = kHeavyRows;
+  static constexpr Tiling kTiling = kReducedRows;
   using Parameters = WeightedLogsumexpParameters;
   using Tally = NoTally;
 

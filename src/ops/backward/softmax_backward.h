@@ -1,0 +1,160 @@
+// probs (grad - sum(grad probs)) / temperature
+#pragma once
+
+#include "math/exp.h"
+#include "ops/backward/backward.h"
+
+namespace softmax_c {
+namespace {
+
+template <class T>
+struct SoftmaxRule {
+  using V = Vec<T>;
+  using Sums = Reduced<T, 1>;
+  using Factors = PerRow<T>;       // the sums of grad probs
+  static constexpr T kAbsent = 0;  // the forward result of an entry that takes no part
+  static constexpr int kChains = 4;
+
+  // `probs` are rounded, which already costs the sum an ULP of sum(|grad| probs). So the products
+  // can be rounded too, and go in four at a time.
+  template <int N>
+  static SC_INLINE void add(Sums& sums, const Vec<T, N>& grad, const Vec<T, N>& probs) {
+    accumulate<4>(sums.sums[0], unless_zero(probs, grad * probs));
+  }
+
+  static SC_INLINE void prepare(Factors& factors, RowGroup<1> group, const Sums& sums, const V&) {
+    factors.set(group, rounded(sums.sums[0]));
+  }
+
+  template <class Strip>
+  static SC_INLINE auto formula(const Factors& factors, const Strip& strip, const V& scale) {
+    return formula(strip.of(factors), scale);
+  }
+
+  static SC_INLINE Mask<T> is_large(const V& sum) {
+    return minus_abs(sum) < V(-kPowerOfTwo<T, kBoost<T>>);
+  }
+
+  static SC_INLINE auto formula(const V& sum, const V& scale) {
+    // The power of two in a large scale goes onto the probability first. That is exact even if it
+    // is subnormal. The rest comes last, so that nothing overflows before the result does.
+    const V before = max(binade(scale), V(1)), after = scale * inverse_of_power(before);
+    // Beside a large sum, the difference is taken in halves, which cannot overflow.
+    const Mask<T> halves = is_large(sum);
+    const V part = select(halves, V(0.5), V(1));
+    return [before, part, minus_sum = -sum * part, last = select(halves, after + after, after)](
+               const auto& grad, const auto& probs) {
+      return unless_zero(probs, probs * before * fma(grad, part, minus_sum) * last);
+    };
+  }
+};
+
+// Its passes are so light that staging a tile, or just beginning one, would be much of their time.
+// So contiguous rows of one dtype go one by one, and half precision is converted in the loop.
+template <class T>
+class SoftmaxBackward : Backward<T, SoftmaxRule<T>> {
+  using Rule = SoftmaxRule<T>;
+  using Tiled = Backward<T, Rule>;
+  using V = Vec<T>;
+  static constexpr int W = kLanes<T>;
+  static constexpr Slot kUpstream = BackwardParameters::kUpstream;
+
+ public:
+  using Tiled::kTiling;
+  using typename Tiled::Parameters;
+  using typename Tiled::Tally;
+
+  SoftmaxBackward(const Call& call, const Parameters& parameters)
+      : Tiled(call, parameters), type_(call.type[kInput]) {
+    is_plain_ = !kPrefersSmallCode && call.axis.count == 1 && !call.data[kMask] &&
+                (type_ == kElementTypeOf<T> || (sizeof(T) == 4 && is_floating(type_)));
+    for (const Slot slot : {kInput, kUpstream, kOutput}) {
+      is_plain_ &= call.type[slot] == type_ && call.axis.innermost_stride(slot) == size_of(type_);
+    }
+  }
+
+  void operator()(Rows<T>& rows, Tally& tally) const {
+    const Plan& plan = rows.plan();
+    if (!is_plain_ || plan.across || plan.segments > 1 || plan.streams) {
+      return Tiled::operator()(rows, tally);
+    }
+    if constexpr (!kPrefersSmallCode) {
+      rows.each_line([&](const Line& line) {
+        if constexpr (sizeof(T) == 4) {
+          if (type_ == kFloat16) return row_by_row<Float16>(line, plan.length);
+          if (type_ == kBfloat16) return row_by_row<Bfloat16>(line, plan.length);
+        }
+        row_by_row<T>(line, plan.length);
+      });
+    }
+  }
+
+ private:
+  template <class A>
+  struct Row {
+    const A *grad, *probs;
+    A* output;
+    Index length;
+  };
+
+  template <class A>
+  SC_PASS void row_by_row(const Line& line, Index length) const {
+    const Block grads = line[kUpstream], probs = line[kInput], outputs = line[kOutput];
+    const V scale(this->inverse_temperature);
+    for (int i = 0; i < line.rows; ++i) {
+      const Row<A> row = {grads.at<A>(i, 0), probs.at<A>(i, 0), outputs.at<A>(i, 0), length};
+      const V sum = sum_of(row);
+      if (this->inverse_temperature != 1 || any(Rule::is_large(sum))) {
+        write<1>(row, Rule::formula(sum, scale));
+      } else {  // the same bits, with three multiplications fewer
+        write<4>(row, [sum](const auto& grad, const auto& p) {
+          return unless_zero(p, p * (grad - sum));
+        });
+      }
+    }
+  }
+
+  template <class A>
+  static SC_INLINE V sum_of(const Row<A>& row) {
+    auto lanes = Rule::Sums::of_nothing();
+    Index i = 0;
+    for (; i + 4 * W <= row.length; i += 4 * W) {
+      Rule::add(lanes, load_as<T, 4>(row.grad + i), load_as<T, 4>(row.probs + i));
+    }
+    for (; i < row.length; i += W) {  // the last vector overlaps the one before it
+      const Index first = std::min(i, row.length - W);
+      const Mask<T> repeats = first_lanes<T>(static_cast<int>(i - first));
+      Rule::add(lanes, load_as<T, 1>(row.grad + first),
+                select(repeats, V(0), load_as<T, 1>(row.probs + first)));
+    }
+    if constexpr (sizeof(T) == 4) {  // doubles fold in fewer steps than two parts
+      const Vec<double> wide = tree_sum<2>(widen(rounded(lanes.sums[0])), 0);
+      return V(static_cast<T>(first_lane(fold_lanes<kLanes<double> / 2>(&wide, 1, Plus()))));
+    } else {
+      return V(first_lane(rounded(fold_lanes<W / 2>(lanes.sums.data(), 1, Plus()))));
+    }
+  }
+
+  // All but the ends are aligned vectors. The ends overlap those, and the output may be either
+  // input, so they are computed first and stored last.
+  template <int N, class A, class Formula>
+  static SC_INLINE void write(const Row<A>& row, const Formula& formula) {
+    const auto result = [&](Index i) {
+      return formula(load_as<T, 1>(row.grad + i), load_as<T, 1>(row.probs + i));
+    };
+    const V first = result(0), last = result(row.length - W);
+    Index i = W - static_cast<Index>(reinterpret_cast<std::uintptr_t>(row.output) / sizeof(A) % W);
+    for (; N > 1 && i + N * W < row.length; i += N * W) {
+      store_as(row.output + i, formula(load_as<T, N>(row.grad + i), load_as<T, N>(row.probs + i)));
+    }
+    for (; i + W < row.length; i += W) store_as(row.output + i, result(i));
+    store_as(row.output, first);
+    store_as(row.output + row.length - W, last);
+  }
+
+  ElementType type_;
+  bool is_plain_;
+};
+
+}  // namespace
+}  // namespace softmax_c
