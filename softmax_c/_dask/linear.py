@@ -1,4 +1,10 @@
-"""Softmax regression. Each block of rows gives its share of the loss and of the gradients."""
+"""Softmax regression. Each block of rows gives its part of the loss and of the gradients.
+
+No block waits for a mean's total weight, since Dask would load the features meanwhile. A block
+divides its sums by a scale of its own instead, and the parts are averaged with the scales as
+weights. A part is a vector: the scale as a fraction and an exponent, then the divisor, the loss and
+any gradients of `coef` and `intercept`, all over that scale.
+"""
 
 import math
 from functools import partial
@@ -14,43 +20,84 @@ from .._inputs.errors import Shape
 from . import checks
 from .graphs import Grid, Lazy, Operand, Task, as_lazy
 from .loss import check_options, target_and_weights
-from .means import as_sum
+from .means import as_sum, share_of_mean
 from .packing import Result
 from .whole_rows import Call
 
+_FRACTION, _EXPONENT, _DIVISOR, _RESULTS = range(4)  # Where they lie in a part.
 
-def _side_by_side(function: Task, /, **arguments: Any) -> Array:
-    """The loss, and then any gradients of `coef` and `intercept`, in one vector."""
-    results = function(**arguments)
-    parts = results if isinstance(results, tuple) else (results,)
-    return np.concatenate([part.ravel() for part in parts if part is not None], dtype=FLOAT64)
+
+def _part(fraction: float, exponent: float, divisor: float, results: Any) -> Array:
+    given = results if isinstance(results, tuple) else (results,)
+    arrays = [result.ravel() for result in given if result is not None]
+    return np.concatenate([[fraction, exponent, divisor], *arrays], dtype=FLOAT64)
+
+
+def _part_of_sum(function: Task, /, **arguments: Any) -> Array:
+    return _part(1, 0, 1, function(**arguments | {"reduction": "sum"}))
+
+
+def _part_of_mean(function: Task, /, **arguments: Any) -> Array:
+    rows, classes = arguments["features"].shape[:-1], len(arguments["coef"])
+    labels = arguments["target"] if arguments["target"].shape == rows else None
+    by_class = None if labels is None else arguments["class_weight"]
+    others = arguments["sample_weight"], arguments["ignore_index"]
+    scale = kernel.chunk_divisor(rows, labels, classes, by_class, *others)
+    has_weight = bool(scale.flat[2])
+    if not has_weight and by_class is not None and arguments["label_smoothing"]:
+        # The labels weigh nothing, but smoothing gives the other classes a share.
+        scale = kernel.chunk_divisor(rows, labels, classes, by_class.max().repeat(classes), *others)
+    needs = () if by_class is None else ("class_weight",)
+    results = share_of_mean(function, (-1,), needs, scale, **arguments)
+    return _part(scale.flat[2], scale.flat[3], has_weight, results)
 
 
 def _add(parts: list[Array]) -> Any:
     with np.errstate(all="ignore"):
-        return sum(parts[1:], parts[0])
+        total = sum(parts[1:], parts[0].copy())
+    total[:_RESULTS] = parts[0][:_RESULTS]
+    return total
 
 
-def _take(start: int, shape: Shape, dtype: DType, sums: Array) -> Any:
+def _average(parts: list[Array]) -> Any:
+    parts = [part for part in parts if part[_FRACTION].item()] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    fractions, shifts = np.frexp([part[_FRACTION].item() for part in parts])
+    exponents = shifts + [int(part[_EXPONENT].item()) for part in parts]
     with np.errstate(all="ignore"):
-        return sums.ravel()[start : start + math.prod(shape)].reshape(shape).astype(dtype)[()]
+        scales = np.ldexp(fractions, exponents - exponents.max())
+        mean: Any = sum(
+            part * share for part, share in zip(parts, scales / scales.sum(), strict=True)
+        )
+    mean[_FRACTION], mean[_EXPONENT] = scales.sum(), exponents.max()
+    return mean
+
+
+def _take(start: int, shape: Shape, dtype: DType, total: Array) -> Any:
+    result = total.ravel()[start : start + math.prod(shape)].reshape(shape)
+    divisor = total[_DIVISOR].item()
+    if not divisor:  # The mean is NaN, and its gradients are 0.
+        return np.full(shape, np.nan if start == _RESULTS else 0, dtype)[()]
+    with np.errstate(all="ignore"):
+        return (result / divisor).astype(dtype)
 
 
 def _totals(call: Call, like: list[Any]) -> list[Lazy]:
-    """The results that are sums over the rows. `like` has their shapes and dtypes."""
-    # A block's share is not rounded to half precision.
-    dtype = FLOAT64 if like[0].dtype == FLOAT64 else FLOAT32
-    call = as_sum(call._replace(options={**call.options, "dtype": dtype}))
-    call = call._replace(function=partial(_side_by_side, call.function))
-    sums = call.add_up(sum(part.size for part in like), _add)
-    grid, totals, start = call.grid, [], 0
-    for part in like:
-        task = partial(_take, start, part.shape, part.dtype)
-        totals += [
-            grid.map_stacked(task, sums, axes=grid.dims, leading=part.shape, dtype=part.dtype)
-        ]
-        start += part.size
-    return totals
+    """The results that are sums or means over the rows. `like` has their shapes and dtypes."""
+    is_mean = call.options["reduction"] == "mean"
+    part_of, merge = (_part_of_mean, _average) if is_mean else (_part_of_sum, _add)
+    # A block's part is not rounded to half precision.
+    options = {**call.options, "dtype": FLOAT64 if like[0].dtype == FLOAT64 else FLOAT32}
+    call = call._replace(function=partial(part_of, call.function), options=options)
+    total = call.add_up(_RESULTS + sum(result.size for result in like), merge)
+    grid, results, start = call.grid, [], _RESULTS
+    for result in like:
+        shape, dtype = result.shape, result.dtype
+        task = partial(_take, start, shape, dtype)
+        results += [grid.map_stacked(task, total, axes=grid.dims, leading=shape, dtype=dtype)]
+        start += result.size
+    return results
 
 
 def _grid_of_logits(features: Lazy, classes: int) -> tuple[Grid, Operand]:

@@ -45,10 +45,10 @@ def _divisor(
     return kernel.chunk_divisor(rows, target, classes, class_weight, weights, ignore_index)
 
 
-def _share_of_mean(
+def share_of_mean(
     function: Task, axes: Axes, needs: tuple[str, ...], /, divisor: Array, **arguments: Any
 ) -> Any:
-    """`needs` names the arguments that the divisor was found from."""
+    """The loss function's sum over `divisor`, which was found from the arguments in `needs`."""
     logits = arguments.get("logits")
     if is_masked(logits) and "logits" not in needs:
         raise TypeError(
@@ -98,5 +98,5 @@ def as_sum(call: Call) -> Call:
         divisor = chunks.add_up(4, kernel.add_loss_sums)
     else:
         divisor = grid.for_every_task(_divisor(*map(np.array, grid.shape), **options))
-    function = partial(_share_of_mean, call.function, axes, tuple(arrays))
+    function = partial(share_of_mean, call.function, axes, tuple(arrays))
     return call._replace(function=function, arrays={**call.arrays, "divisor": divisor})

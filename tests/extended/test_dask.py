@@ -642,6 +642,7 @@ def test_binary_losses(rng, dtype, shape, chunks, reduction):
         {"class_weight": np.array([1e308, 2e307, 1e308])},
         {"class_weight": np.array([1e-320, 2e-320, 4e-320])},
         {"class_weight": [0, 1, 2], "label_smoothing": 0.5},  # The first chunk weighs nothing.
+        {"class_weight": [0, 0, 2], "label_smoothing": 0.5, "ignore_index": 2},
     ],
     ids=str,
 )
@@ -748,6 +749,19 @@ def test_softmax_regression(rng, batch, soft, reduction):
                 assert_like_eager(result, expected)
 
 
+@pytest.mark.parametrize("reduction", ["sum", "mean"])
+def test_softmax_regression_on_many_blocks_of_sorted_labels(rng, reduction):
+    features, coef = rng.normal(size=(120, 6)), rng.normal(size=(3, 6))
+    args = coef, np.arange(120) // 30 - 1
+    options = {"class_weight": [0, 1, 5], "ignore_index": -1, "label_smoothing": 0.2}
+    lazy, eager = (
+        sc.linear_cross_entropy_and_grad(given, *args, reduction=reduction, **options)
+        for given in (da.from_array(features, (3, 6)), features)
+    )
+    for result, expected in zip(lazy[:2], eager[:2], strict=True):
+        assert_allclose(computed(result), expected, rtol=1e-12)
+
+
 def test_sparse_features(rng):
     features = rng.normal(size=(9, 6)) * (rng.random((9, 6)) < 0.4)
     coef, labels = rng.normal(size=(3, 6)), rng.integers(3, size=9)
@@ -821,7 +835,7 @@ def test_softmax_regression_beyond_the_clusters_memory(client):
         small.__getitem__, chunks=(*rows.chunks, (width,)), new_axis=1, meta=small[:0, :0]
     )
     labels = rows.map_blocks(small_labels.__getitem__, meta=small_labels[:0])
-    assert features.nbytes > 3 * WORKER_MEMORY
+    assert features.size * small.itemsize > 3 * WORKER_MEMORY
     coef, intercept = np.zeros((4, width)), np.zeros(4)
     for _ in range(3):
         options = {"intercept": intercept, "class_weight": [1, 2, 1, 0.5]}
