@@ -56,7 +56,8 @@ cdef cppclass CallBuilder:
         if out is not None:
             check_out(out, x, dtype)
             if this.can_write_into(<cnp.ndarray>out, second_input):
-                this.output_is_cold = (<cnp.ndarray>out).data != x.data
+                second = this.get(second_input) if this.operands[<int>second_input] else x
+                this.output_is_cold = (<cnp.ndarray>out).data not in (x.data, second.data)
                 this.put(kOutput, <cnp.ndarray>out)
                 return 0
         cdef size_t size = element_count(x)

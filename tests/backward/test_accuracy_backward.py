@@ -5,11 +5,13 @@ import pytest
 from bounds import check
 from inputs import (
     BACKWARD,
+    FLOATS,
     LAYOUTS,
     SMALL_SWEEPS,
     SWEEPS,
     TEMPERATURES,
     arguments,
+    at_byte_offset,
     hard_logits,
     plain_logits,
     same_bits,
@@ -176,3 +178,26 @@ def test_gradients_whose_difference_overflows(dtype):
 def test_a_low_temperature_lifts_a_product_below_float32s_range():
     result = sc.softmax_backward(np.float32([1e-30, 0]), np.float32([1e-20, 1]), temperature=1e-30)
     assert_allclose(result, [1e-20, -1e-20], rtol=1e-6)
+
+
+@pytest.mark.parametrize("floating", FLOATS, ids=str)
+@pytest.mark.parametrize("temperature", [1, 0.3])
+def test_contiguous_rows_at_any_alignment_and_in_place(rng, floating, temperature):
+    for length in [*range(64, 82), 700]:
+        grad, probs, _ = arguments(
+            "softmax_backward", rng, plain_logits(rng, (5, length), floating)
+        )
+        expected = check("softmax_backward", grad, probs, temperature=temperature)
+        for overwritten in 0, 1:
+            args = [at_byte_offset(a, length % 8 * floating.itemsize) for a in (grad, probs)]
+            found = sc.softmax_backward(*args, temperature=temperature, out=args[overwritten])
+            assert same_bits(found, expected)
+
+
+@pytest.mark.parametrize("name", BACKWARD)
+def test_a_batch_beyond_the_cache_gives_the_bits_of_a_small_one(rng, name):
+    grad, result, _ = arguments(name, rng, plain_logits(rng, (30, 4099), np.float32))
+    function = getattr(sc, name)
+    batch = [np.tile(a, (70, 1)) for a in (grad, result)]
+    found = function(*batch, out=np.empty_like(batch[0]))
+    assert same_bits(found, np.tile(function(grad, result), (70, 1)))

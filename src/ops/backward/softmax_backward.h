@@ -75,9 +75,9 @@ class SoftmaxBackward : Backward<T, SoftmaxRule<T>> {
 
   void operator()(Rows<T>& rows, Tally& tally) const {
     const Plan& plan = rows.plan();
-    if (!is_plain_ || plan.across || plan.segments > 1 || plan.streams) {
-      return Tiled::operator()(rows, tally);
-    }
+    // The two routes add in different orders, so the size of the batch must not choose between
+    // them.
+    if (!is_plain_ || plan.across || plan.segments > 1) return Tiled::operator()(rows, tally);
     if constexpr (!kPrefersSmallCode) {
       rows.each_line([&](const Line& line) {
         if constexpr (sizeof(T) == 4) {
