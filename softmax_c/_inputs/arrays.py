@@ -89,12 +89,9 @@ def _from_anything(value: Any, name: str) -> Any:
 
 
 def _from_tensor(tensor: Any, name: str) -> Any:
-    try:
-        return tensor.numpy()  # what its __array__ calls, without NumPy's search for a protocol
-    except TypeError:
-        if tensor.dtype is not sys.modules["torch"].bfloat16:
-            raise
-    return tensor.float().numpy()  # NumPy has no bfloat16, and float32 holds all its values
+    if tensor.dtype is sys.modules["torch"].bfloat16:
+        tensor = tensor.float()  # NumPy has no bfloat16, and float32 holds all its values
+    return tensor.numpy()  # what its __array__ calls, without NumPy's search for a protocol
 
 
 def _from_xarray(array: Any, name: str) -> Any:
