@@ -69,6 +69,19 @@ def test_weights_of_any_size(rng, dtype, length, signs):
         assert same_bits(signed(row, weights)[0], log)
 
 
+@pytest.mark.parametrize("scale", [1e-11, 1, 2.0**20, 1e11, 1e25])
+@pytest.mark.parametrize("length", [3, 70])
+def test_weights_of_one_scale(rng, dtype, length, scale):
+    """On plain and confident rows, and on those whose total is 1 or nearly cancels."""
+    a = plain_logits(rng, (30, length), dtype)
+    b = (rng.uniform(-1, 1, a.shape) * scale).astype(dtype)
+    a[:10, 0], a[:10, 1:], b[:5, 0] = 0, a[:10, 1:] - 150, 1
+    a[10:20, :3], b[10:20, 0] = [20, 19.95, 19], scale / 2
+    b[10:20, 1] = -(b[10:20, 0] + b[10:20, 2] / np.e) * np.exp(0.05)
+    for row, weights, *result in zip(a, b, *signed(a, b), strict=True):
+        assert_right(result, row, weights, may_cancel=True)
+
+
 @pytest.mark.parametrize("b", [0.1, -3, 1e-42, 1e-300, -1e300, 5e-324, 10**30])
 def test_one_weight_for_all(rng, dtype, b):
     a = plain_logits(rng, (5, 10), dtype)

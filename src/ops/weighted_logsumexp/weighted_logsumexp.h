@@ -23,7 +23,7 @@ struct RowOfTerms {
     return {terms.read(kInput, index, 0), is_live ? weight : 0, 0, 0};
   }
 
-  SC_SHARED double read(Slot slot, Index index, double value_if_absent) const {
+  SC_NOINLINE double read(Slot slot, Index index, double value_if_absent) const {
     if (!call.data[slot]) return value_if_absent;
     const Dims& axis = call.axis;
     const char* element = line[slot].at<char>(row, 0);
@@ -45,6 +45,7 @@ class WeightedLogsumexp {
   static constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
   // Between this and its inverse, both parts of a number are normal.
   static constexpr T kTiny = kPowerOfTwo < T, sizeof(T) == 4 ? -100 : -960 > ;
+  static constexpr T kHalfTheDigits = kPowerOfTwo<T, -std::numeric_limits<T>::digits / 2>;
 
  public:
   static constexpr Tiling kTiling = kReducedRows;
@@ -76,7 +77,7 @@ class WeightedLogsumexp {
   };
 
   // Nothing can cancel, so the plain sum serves: lead is the weight, and rest is weight odds.
-  SC_SHARED void reduce_with_one_weight(Rows<T>& rows, WeightedTotals<T>& totals) const {
+  SC_NOINLINE void reduce_with_one_weight(Rows<T>& rows, WeightedTotals<T>& totals) const {
     Totals<T> plain;
     exponentials_.reduce(rows, plain, kAnyOffset);
     const T hi = static_cast<T>(parameters_.weight);
@@ -94,8 +95,8 @@ class WeightedLogsumexp {
   }
 
   // Returns whether any lane is in doubt.
-  SC_SHARED bool finish(const Rows<T>& rows, const WeightedTotals<T>& totals,
-                        Results& results) const {
+  SC_NOINLINE bool finish(const Rows<T>& rows, const WeightedTotals<T>& totals,
+                          Results& results) const {
     // A condensed row's lead may yet cancel with another chunk's, and leave only its rest.
     const V is_final(parameters_.condenses ? 0 : 1),
         harmless_weight = is_final * V(kHarmlessWeight<T>);
@@ -110,9 +111,10 @@ class WeightedLogsumexp {
 
       const V least_rest = max(V(1), largest_weight * V(1 / kHarmlessWeight<T>)) * V(kTiny);
       // The roundings near the maximum may decide a small total, unless a far term's are larger.
-      const V rounded = totals.largest_rounded.get(group);
+      // Those may take half of its digits.
+      const V rounded = totals.largest_rounded.get(group), far = totals.largest_far.get(group);
       const V least_total =
-          max(V(kTiny), keep(totals.largest_far.get(group) < rounded, rounded) * V(0.25));
+          max(V(kTiny), select(far < rounded, rounded * V(0.25), far * V(kHalfTheDigits)));
       // What underflowed is lost beside `rest`, or beside a total whose logarithm is not near 0.
       const V exposed = max(magnitude(rest.hi), is_final * min(size, magnitude(size - V(1))));
       V sign =
@@ -132,7 +134,7 @@ class WeightedLogsumexp {
     return any_doubt;
   }
 
-  SC_SHARED static void write_condensed(const Rows<T>& rows, WeightedTotals<T>& totals) {
+  SC_NOINLINE static void write_condensed(const Rows<T>& rows, WeightedTotals<T>& totals) {
     rows.template each<1>([&](RowGroup<1> group) {
       const TwoPart<T> lead = totals.lead.get(group);
       totals.lead.set(group, exact_sum(lead.hi, lead.lo));
@@ -145,7 +147,7 @@ class WeightedLogsumexp {
     rows.write(Parameters::kRest, totals.rest.hi);
   }
 
-  SC_SHARED void redo_doubtful(const Rows<T>& rows, Results& results) const {
+  SC_NOINLINE void redo_doubtful(const Rows<T>& rows, Results& results) const {
     rows.each_line([&](const Line& line) {
       for (int row = line.first_row; row < line.first_row + line.rows; ++row) {
         if (!std::isnan(results.sign.values[row])) continue;
