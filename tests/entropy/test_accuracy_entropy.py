@@ -119,6 +119,15 @@ def _both_ways(row):
     return [(row, [0, 1, -inf]), ([0, 1, 2], row), (row, row)]
 
 
+@pytest.mark.parametrize("temperature", [1, 1e-4])
+@pytest.mark.parametrize("length", [5, 300])
+def test_most_of_y_under_an_additive_mask(rng, isa, dtype, temperature, length):
+    x, y = plain_logits(rng, (2, 40, length), dtype)
+    y[:, 2:] += rng.choice([-1e9, -1e30], (40, 1)).astype(dtype)
+    x[::2, 2:] -= rng.uniform(0, 150, (20, 1)).astype(dtype) * temperature
+    check_kl(x, y, temperature=temperature)
+
+
 def test_known_values(isa):
     assert sc.entropy(np.float32([0, 1, -inf])) == pytest.approx(0.58220311, rel=1e-6)
     assert sc.entropy(np.zeros(1000)) == pytest.approx(np.log(1000), rel=1e-15)

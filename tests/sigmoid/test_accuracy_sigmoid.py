@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 import reference
 from bounds import check, check_loss
-from inputs import SIGMOID, elementwise_logits, log_uniform, plain_logits, vanishing_gap, weights
+from inputs import (
+    SIGMOID,
+    elementwise_logits,
+    log_uniform,
+    plain_logits,
+    same_bits,
+    vanishing_gap,
+    weights,
+)
+
+import softmax_c as sc
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -80,3 +90,13 @@ def test_total_of_many_equal_terms(dtype, reduction):
 def test_mean_of_terms_whose_sum_overflows(dtype):
     x = np.full(100, np.finfo(dtype).max / 4, dtype)
     check_loss("binary_cross_entropy", x, np.zeros_like(x))
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "log_sigmoid"])
+def test_a_neighbour_that_underflows_changes_no_bit(rng, dtype, name):
+    x = rng.uniform(-800, 800, 4000).astype(dtype) * dtype(0.1) ** rng.integers(
+        3, size=4000, dtype="i1"
+    )
+    x = np.sort(np.append(x, dtype(np.nan)))
+    mixed = np.stack([x, np.full_like(x, -np.inf)], 1)
+    assert same_bits(getattr(sc, name)(mixed)[:, 0], getattr(sc, name)(x))
