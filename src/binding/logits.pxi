@@ -54,3 +54,21 @@ cdef cnp.dtype choose_rows_and_dtype(CallBuilder* call, axis, dtype):
 
 cdef inline cnp.dtype compute_dtype(CallBuilder* call):
     return <cnp.dtype>(FLOAT32 if call.compute_type == kFloat32 else FLOAT64)
+
+
+cdef object run_for_output(
+    CallBuilder* call, BoundOperation operation, masked_logits, out, cnp.dtype dtype,
+    Slot second_input, bint is_revisited,
+):
+    """Returns the result of the logits' shape, which carries their mask. One that a second pass
+    revisits must not be written past the cache."""
+    cdef bint has_mask = masked_logits is not None or (
+        out is not None and not cnp.PyArray_CheckExact(out) and arrays.is_masked(out)
+    )
+    plain_out = masked.plain_out(out) if has_mask else out
+    call.put_output(plain_out, dtype, second_input)
+    call.output_is_cold &= not is_revisited
+    mask = masked.mask_for_result(masked_logits, out) if has_mask else None
+    call.run(operation)
+    result = call.deliver(plain_out)
+    return masked.with_mask(result, mask, masked_logits, out) if has_mask else result

@@ -87,7 +87,7 @@ struct Call {
   ElementType compute_type;
   Dims rows;  // the dimensions that tell rows apart
   Dims axis;  // the dimensions within a row; an elementwise call is one row
-  // Whether kOutput is probably not in cache: it is memory that was used before, and is not the
+  // Whether kOutput is probably not in cache: it is memory that was used before, and is not an
   // input. New memory is in cache, since the system clears it when it is first touched.
   bool output_is_cold;
   // Whether kInput + kBias is a float32, though the call computes in float64.

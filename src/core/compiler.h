@@ -25,14 +25,15 @@
 #endif
 
 // SC_INLINE is for code that must be inlined into its caller's loop. SC_PASS is for a whole pass
-// over a tile: one function, with all that it calls inlined. SC_SHARED code is compiled only once.
+// over a tile: one function, with all that it calls inlined. SC_NOINLINE keeps one copy of a
+// function that is cold or has many callers.
 #ifdef SC_GNU
 #define SC_INLINE inline __attribute__((always_inline))
-#define SC_SHARED __attribute__((noinline))
+#define SC_NOINLINE __attribute__((noinline))
 #define SC_PASS __attribute__((noinline, flatten))
 #else
 #define SC_INLINE __forceinline
-#define SC_SHARED __declspec(noinline)
+#define SC_NOINLINE __declspec(noinline)
 #define SC_PASS [[msvc::flatten]] __declspec(noinline)  // so it must begin its declaration
 // Before Visual Studio 2022, /fp:precise lets a * b + c become an FMA.
 #pragma fp_contract(off)

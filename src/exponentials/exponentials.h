@@ -43,8 +43,8 @@ class Exponentials {
   }
 
   // The same for an operation that has no pipeline.
-  SC_SHARED void reduce(Rows<T>& rows, Totals<T>& totals,
-                        OffsetChoice choice = kOffsetOfMax) const {
+  SC_NOINLINE void reduce(Rows<T>& rows, Totals<T>& totals,
+                          OffsetChoice choice = kOffsetOfMax) const {
     Pipeline<T> idle;
     reduce(rows, totals, idle, choice);
   }
@@ -71,7 +71,7 @@ class Exponentials {
   }
 
   template <class Formulas>
-  SC_SHARED void sum(Tile<T>& tile, Totals<T>& totals, Pipeline<T, Formulas>& pipeline) const {
+  SC_NOINLINE void sum(Tile<T>& tile, Totals<T>& totals, Pipeline<T, Formulas>& pipeline) const {
     ExponentOffsets<T> offsets;
     offsets.find(exp_, totals.max, tile.rows());
     Loop<T, kWinnerApart, Formulas> loop(tile, exp_, offsets, pipeline.formulas);
@@ -86,7 +86,7 @@ class Exponentials {
 
   // Moves the segment with the lower maximum into the offset of the other. Unless either is
   // shifted, that multiplies its sum by an exact power of two.
-  SC_SHARED void merge(const Rows<T>& rows, Totals<T>& into, const Totals<T>& part) const {
+  SC_NOINLINE void merge(const Rows<T>& rows, Totals<T>& into, const Totals<T>& part) const {
     rows.template each<1>([&](RowGroup<1> group) {
       const auto a = summary(into, group), b = summary(part, group);
       const Mask<T> rises = a.max < b.max;
@@ -111,9 +111,9 @@ class Exponentials {
  private:
   // Returns false if there was no guess, or it missed.
   template <class Formulas>
-  SC_SHARED bool sum_with_guess(Tile<T>& tile, Totals<T>& totals, const Formulas& formulas,
-                                OffsetChoice choice) const {
-    if (tile.edits_input() || has_missed_.load(std::memory_order_relaxed)) return false;
+  SC_NOINLINE bool sum_with_guess(Tile<T>& tile, Totals<T>& totals, const Formulas& formulas,
+                                  OffsetChoice choice) const {
+    if (tile.copies_logits() || has_missed_.load(std::memory_order_relaxed)) return false;
     const T* const logits = tile.read(kInput).first;
     const bool keeps = Formulas::kKept == kTerms && tile.keeps_terms();
     const bool overwrites_input = tile.terms_in_output() && tile.terms().first == logits;
@@ -141,8 +141,8 @@ class Exponentials {
   }
 
   // Sets what the rounding of each winner lost.
-  SC_SHARED void complete_winners(const Tile<T>& tile, const ExponentOffsets<T>& offsets,
-                                  Totals<T>& totals) const {
+  SC_NOINLINE void complete_winners(const Tile<T>& tile, const ExponentOffsets<T>& offsets,
+                                    Totals<T>& totals) const {
     each_group<T, kRowChains>(tile.rows(), [&, exp = exp_](auto group) {
       totals.winner.lo.set(
           group, exp.precise_winner_lo(totals.max.get(group), offsets.rounder.get(group)));

@@ -6,7 +6,7 @@
 // whether the guess held. docs/internals.md draws the window that it has to lie in.
 #pragma once
 
-#include "exponentials/totals.h"
+#include "exponentials/summary.h"
 #include "tiling/tile.h"
 
 namespace softmax_c {
@@ -25,7 +25,7 @@ class Guess {
 
  public:
   // Samples four vectors from all over the row. The maximum is no lower than theirs.
-  SC_SHARED Guess(const T* row, Index length, const Exp<T>& exp) {
+  SC_NOINLINE Guess(const T* row, Index length, const Exp<T>& exp) {
     const auto sample = [&](Index third) { return V::load(row + (length - kLanes<T>)*third / 3); };
     const V a = sample(0), b = sample(1), c = sample(2), d = sample(3);
     const V high(largest_lane(max(max(a, b), max(c, d)))), octave(exp.octave());

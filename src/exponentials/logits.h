@@ -38,7 +38,7 @@ class Edits {
 
 // A NaN row turns its masked entries into NaN too. This gives them their value back.
 template <class T>
-SC_SHARED void fill_masked(Tile<T>& tile, T value) {
+SC_NOINLINE void fill_masked(Tile<T>& tile, T value) {
   if (!tile.has(kMask)) return;
   const auto mask = tile.template read<std::uint8_t>(kMask);
   const auto output = tile.destination(kOutput);

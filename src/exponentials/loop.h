@@ -66,7 +66,7 @@ class Loop {
       if (write_.streams) write_.write_ends(tile.length(), formulas_);
     }
     // The next tile's logits are about to take the place of these.
-    const bool moves_logits = kKept == kLogits && tile.edits_input();
+    const bool moves_logits = kKept == kLogits && tile.copies_logits();
     if (moves_logits) kept_ = tile.terms();
 
     const bool reads_plainly = read_.strips == tile.strips() && next->reaches(kInput) &&
@@ -86,7 +86,7 @@ class Loop {
   }
 
  private:
-  SC_SHARED void prefetch_for_later_passes(const Tile<T>& tile) {
+  SC_NOINLINE void prefetch_for_later_passes(const Tile<T>& tile) {
     prefetches_ = tile.plan().batches > 1 || tile.length() > kTallColumn;
     if (!prefetches_) return;
     soon_read_ = soon_written_ = tile.next_tile(kInput);
@@ -95,14 +95,14 @@ class Loop {
     soon_written_ = writes_now ? tile.just_ahead(kOutput) : tile.this_tile(kOutput);
   }
 
-  SC_SHARED void prefetch_for_neighbours(const Tile<T>* previous, const Tile<T>& next) {
+  SC_NOINLINE void prefetch_for_neighbours(const Tile<T>* previous, const Tile<T>& next) {
     soon_read_ = soon_written_ =
         next.reaches(kInput) ? next.just_ahead(kInput) : next.next_tile(kInput);
     if (previous && !previous->streams()) soon_written_ = previous->just_ahead(kOutput);
   }
 
-  SC_SHARED void run(Setting setting, const Tile<T>& tile, Totals<T>& totals,
-                     PerRow<T>& maxima) const {
+  SC_NOINLINE void run(Setting setting, const Tile<T>& tile, Totals<T>& totals,
+                       PerRow<T>& maxima) const {
     // The portable code is kept small.
     constexpr Setting kIfOverlapped = kPrefersSmallCode ? kAnySetting : kOverlapped;
     constexpr Setting kIfAlone = kPrefersSmallCode ? kAnySetting : kAlone;
@@ -114,11 +114,12 @@ class Loop {
     }
     const auto run_with = [&](auto sum) {
       using Sum = decltype(sum);
-      along(setting == kAlone ? &Loop::sum_rows < Sum,
-            std::is_same_v<Sum, Short> ? kIfAlone : kAnySetting >
-        : setting == kOverlapped ? &Loop::sum_rows<Sum, kIfOverlapped>
-                                 : &Loop::sum_rows<Sum, kAnySetting>,
-            tile, totals, read_.strips ? &maxima : nullptr);
+      // Only short rows gain from a loop without the neighbours' stages.
+      constexpr Setting kAloneIfShort = std::is_same_v<Sum, Short> ? kIfAlone : kAnySetting;
+      auto sum_rows = &Loop::sum_rows<Sum, kAnySetting>;
+      if (setting == kAlone) sum_rows = &Loop::sum_rows<Sum, kAloneIfShort>;
+      if (setting == kOverlapped) sum_rows = &Loop::sum_rows<Sum, kIfOverlapped>;
+      along(sum_rows, tile, totals, read_.strips ? &maxima : nullptr);
     };
     tile.length() > kLongRow ? run_with(Long::of_nothing()) : run_with(Short::of_nothing());
   }
@@ -205,8 +206,8 @@ class Loop {
   using SumRows = void (Loop::*)(Index first, int count, Index length, Sum* sums, V* maxima) const;
 
   template <class Sum>
-  SC_SHARED void along(SumRows<Sum> sum_rows, const Tile<T>& tile, Totals<T>& totals,
-                       PerRow<T>* maxima) const {
+  SC_NOINLINE void along(SumRows<Sum> sum_rows, const Tile<T>& tile, Totals<T>& totals,
+                         PerRow<T>* maxima) const {
     Sum sums[W];
     V lane_maxima[W];
     for (RowGroup<1> group{0}, end{tile.rows()}; group.first < end.first; group.first += W) {

@@ -9,13 +9,13 @@ namespace {
 // From here on, the tile's input reads as its logits; another slot stays as it is. A NaN may be
 // missed, and with it its neighbours; its exponential makes the row NaN all the same.
 template <class T>
-SC_SHARED void find_max(Tile<T>& tile, PerRow<T>& maxima, Slot slot = kInput) {
+SC_NOINLINE void find_max(Tile<T>& tile, PerRow<T>& maxima, Slot slot = kInput) {
   const Vec<T> absent(-kInfinity<T>);
   const Strips<T> input = tile.read(slot);
   const auto keep_maxima = [&](RowGroup<1> group, const Vec<T>& found) {
     maxima.set(group, found);
   };
-  if (!tile.edits_input()) {
+  if (!tile.copies_logits()) {
     return tile.reduce(
         [=](auto strip) {
           Vec<T> highest = absent;
@@ -44,7 +44,7 @@ SC_SHARED void find_max(Tile<T>& tile, PerRow<T>& maxima, Slot slot = kInput) {
 // again.
 template <class T>
 void restore_logits(Tile<T>& tile) {
-  if (tile.whole() || !tile.edits_input()) return;
+  if (tile.whole() || !tile.copies_logits()) return;
   PerRow<T> unused;
   find_max(tile, unused);
 }

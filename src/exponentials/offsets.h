@@ -17,7 +17,7 @@ struct ExponentOffsets {
   PerRow<T> shift, max, shifted_max;
 
   // For `count` rows with these maxima.
-  SC_SHARED void find(const Exp<T>& given_exp, const PerRow<T>& maxima, int count) {
+  SC_NOINLINE void find(const Exp<T>& given_exp, const PerRow<T>& maxima, int count) {
     const Exp<T> exp = given_exp;
     Vec<T> magnitudes(0);  // negated
     for (RowGroup<1> group{0}; group.first < count; group.first += kLanes<T>) {

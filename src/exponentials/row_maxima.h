@@ -18,7 +18,7 @@ void reduce_maxima(Rows<T>& rows, PerRow<T>& maxima, const FindIn& find_in) {
 
 // The maxima of the input or a second array of logits: see find_max().
 template <class T>
-SC_SHARED void find_row_maxima(Rows<T>& rows, PerRow<T>& maxima, Slot slot = kInput) {
+SC_NOINLINE void find_row_maxima(Rows<T>& rows, PerRow<T>& maxima, Slot slot = kInput) {
   reduce_maxima(rows, maxima,
                 [slot](Tile<T>& tile, PerRow<T>& part) { find_max(tile, part, slot); });
 }
@@ -26,7 +26,7 @@ SC_SHARED void find_row_maxima(Rows<T>& rows, PerRow<T>& maxima, Slot slot = kIn
 // 1 for a row in which any entry takes part, and 0 for one whose mask is false throughout. Their
 // maxima do not tell them apart, since the entries that take part may all be -inf.
 template <class T>
-SC_SHARED void find_rows_with_entries(Rows<T>& rows, PerRow<T>& found) {
+SC_NOINLINE void find_rows_with_entries(Rows<T>& rows, PerRow<T>& found) {
   reduce_maxima(rows, found, [](Tile<T>& tile, PerRow<T>& part) {
     tile.reduce(
         [mask = tile.template read<std::uint8_t>(kMask)](auto strip) {

@@ -1,7 +1,7 @@
 // Turns a row's terms into probabilities times a coefficient.
 #pragma once
 
-#include "exponentials/totals.h"
+#include "exponentials/summary.h"
 
 namespace softmax_c {
 namespace {

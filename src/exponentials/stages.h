@@ -15,10 +15,10 @@ struct ReadStage {
   Edits<T> edits;
   Strips<T> logits = {};  // null if they are the input itself
 
-  SC_SHARED void begin(Tile<T>& tile) {
+  SC_NOINLINE void begin(Tile<T>& tile) {
     strips = tile.strips();
     input = tile.read_spaced(kInput);
-    if (!tile.edits_input()) return;
+    if (!tile.copies_logits()) return;
     edits = Edits<T>(tile);
     logits = tile.edit_input();
   }
@@ -42,7 +42,7 @@ struct WriteStage {
   SpacedStrips<T> output = {};
   bool streams = false;
 
-  SC_SHARED void begin(Tile<T>& tile, Kept what) {
+  SC_NOINLINE void begin(Tile<T>& tile, Kept what) {
     strips = tile.strips();
     kept = what == kTerms ? tile.terms() : tile.read(kInput);
     output = tile.spaced_destination(kOutput);

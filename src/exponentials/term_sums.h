@@ -2,7 +2,7 @@
 // them, so its bits do not depend on the pass that it meets.
 #pragma once
 
-#include "exponentials/totals.h"
+#include "exponentials/summary.h"
 #include "tiling/reduction.h"
 
 namespace softmax_c {

@@ -10,8 +10,8 @@ namespace {
 // The octaves that take a segment's kept terms to the offset of their row's maximum; or NaN if
 // no power of two does, and they have to be evaluated again.
 template <class T>
-SC_SHARED T octaves_to_offset_of_row(const Tile<T>& tile, const Exp<T>& exp,
-                                     const Totals<T>& totals) {
+SC_NOINLINE T octaves_to_offset_of_row(const Tile<T>& tile, const Exp<T>& exp,
+                                       const Totals<T>& totals) {
   const Vec<T> highest(totals.max.values[0]);
   const T octaves = tile.kept_offset() - first_lane(exp.offset_that_puts(highest, kTop<T>));
   const bool is_power =
@@ -21,8 +21,8 @@ SC_SHARED T octaves_to_offset_of_row(const Tile<T>& tile, const Exp<T>& exp,
 
 // In a sweep after the reduction, fills the tile's output.
 template <class T>
-SC_SHARED void write_scaled_terms(Tile<T>& tile, const Exp<T>& exp, const Totals<T>& totals,
-                                  const Scales<T>& scales) {
+SC_NOINLINE void write_scaled_terms(Tile<T>& tile, const Exp<T>& exp, const Totals<T>& totals,
+                                    const Scales<T>& scales) {
   using V = Vec<T>;
   if (tile.whole()) {
     return tile.write([&scales, kept = tile.terms()](auto strip) {

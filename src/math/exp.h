@@ -137,7 +137,7 @@ class Exp {
   }
 
  private:
-  SC_SHARED void set_temperature(double temperature) {
+  SC_NOINLINE void set_temperature(double temperature) {
     inverse_temperature_ = static_cast<T>(1 / temperature);
     shift_from_ = static_cast<T>(kShiftFrom * temperature);
     if (temperature < 1 / kExtreme || temperature > kExtreme) {

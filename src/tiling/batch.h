@@ -41,7 +41,7 @@ struct Batch {
   int lines = 1, line_rows = 0;
   bool last;  // of the call
 
-  SC_SHARED Batch(const Call& call, const Plan& plan, Index index, char* scratch)
+  SC_NOINLINE Batch(const Call& call, const Plan& plan, Index index, char* scratch)
       : call(call), plan(plan), scratch(scratch), last(index == plan.batches - 1) {
     std::memcpy(origin, call.data, sizeof origin);
     if (plan.batches == 1) {

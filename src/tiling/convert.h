@@ -135,7 +135,7 @@ constexpr ElementType kElementTypeOf = sizeof(T) == 4 ? kFloat32 : kFloat64;
 // Reads `count` elements that lie `step` bytes apart. E is float or double; or int64 for an array
 // of bools or integers, where a uint64 above its range wraps.
 template <class E>
-SC_SHARED void read_run(ElementType type, const char* from, Index step, E* to, Index count) {
+SC_NOINLINE void read_run(ElementType type, const char* from, Index step, E* to, Index count) {
   const auto read = [=](auto* element) {
     using A = std::remove_pointer_t<decltype(element)>;
     convert_run(reinterpret_cast<const A*>(from), step / Index{sizeof(A)}, to, 1, count);
@@ -148,7 +148,7 @@ SC_SHARED void read_run(ElementType type, const char* from, Index step, E* to, I
 
 // Rounds `count` values to a floating type, and writes them `step` bytes apart.
 template <class T>
-SC_SHARED void write_run(ElementType type, char* to, Index step, const T* from, Index count) {
+SC_NOINLINE void write_run(ElementType type, char* to, Index step, const T* from, Index count) {
   visit_floating_type(type, [=](auto* element) {
     using A = std::remove_pointer_t<decltype(element)>;
     convert_run(from, 1, reinterpret_cast<A*>(to), step / Index{sizeof(A)}, count);

@@ -31,10 +31,10 @@ constexpr Index kFarBytes = 8 * 1024 * 1024;
 // have to be long, since the lines at their ends are fetched anyway.
 constexpr Index kStreamedBytes = 32 * 1024 * 1024, kStreamedRowBytes = 16 * 1024;
 
-// A chunk is long enough that claiming it costs little, and there are enough chunks to balance the
-// threads' loads.
-constexpr Index kMinChunkBytes = 16 * 1024;
-constexpr Index kMaxChunks = 256;
+// A bundle is long enough that claiming it costs little, and there are enough bundles to balance
+// the threads' loads.
+constexpr Index kMinBundleBytes = 16 * 1024;
+constexpr Index kMaxBundles = 256;
 // A pipeline fills and drains once in each task, so it gets only as many as that balance needs.
 constexpr int kTasksPerThread = 4;
 // This much input makes it worthwhile to hand work to a thread that is already awake.
@@ -143,26 +143,27 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
 void Plan::divide_work(const Call& call, int item_size, Tiling tiling, int max_threads) {
   const Index batch_bytes = lines * line_rows * length * item_size;
   const Index bytes = call.rows.total() * length * item_size;
-  batches_per_chunk =
-      std::max(divide_up(batches, kMaxChunks), divide_up(kMinChunkBytes, batch_bytes));
-  chunks = static_cast<int>(divide_up(batches, batches_per_chunk));
+  batches_per_bundle =
+      std::max(divide_up(batches, kMaxBundles), divide_up(kMinBundleBytes, batch_bytes));
+  bundles = static_cast<int>(divide_up(batches, batches_per_bundle));
 
   threads = static_cast<int>(std::clamp<Index>(bytes / kBytesPerThread, 1, max_threads));
-  threads_split_rows = spans > chunks && chunks < 4 * threads;
-  threads = std::min(threads, threads_split_rows ? spans : chunks);
+  threads_split_rows = spans > bundles && bundles < 4 * threads;
+  threads = std::min(threads, threads_split_rows ? spans : bundles);
   brief = bytes < kBytesToWake;
 
   pipelined = tiling >= kPipelinedRows && gains_from_overlap(call);
-  chunks_per_task = 1;
+  bundles_per_task = 1;
   if (pipelined) {
-    chunks_per_task =
-        threads == 1 ? chunks : static_cast<int>(divide_up(chunks, kTasksPerThread * threads));
+    bundles_per_task =
+        threads == 1 ? bundles : static_cast<int>(divide_up(bundles, kTasksPerThread * threads));
   }
-  tasks = static_cast<int>(divide_up(chunks, chunks_per_task));
+  tasks = static_cast<int>(divide_up(bundles, bundles_per_task));
 }
 
 bool Plan::gains_from_overlap(const Call& call) const {
-  // A staged tile is in the first-level cache already.
+  // A staged tile is in the first-level cache already. The first and last tiles of a task lack a
+  // neighbour, so there have to be more than those.
   if (segments > 1 || !(direct[kInput] || has_direct_columns[kInput])) return false;
   if (across || length <= kLongRow) return batches >= 3 * threads;
   // On its own, a long row guesses its offset. That leaves only its output to overlap.
@@ -215,6 +216,9 @@ void Plan::place_scratch(const Call& call, int item_size, int lanes) {
 
   // The input and the output share theirs: every pass reads an element before it writes it.
   staging[kInput] = staging[kOutput] = logits = terms = claim(tile_bytes);
+  // A pipeline has three tiles in flight. If it stages an array, the logits and the terms each need
+  // a tile of their own. If not, the logits take the unused staging, and the terms need their own
+  // only where a mask or a bias makes edited logits that must outlive them.
   if (pipelined && (!direct[kInput] || (call.data[kOutput] && !direct[kOutput]))) {
     logits = claim(tile_bytes);
     terms = claim(tile_bytes);

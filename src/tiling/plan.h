@@ -5,8 +5,8 @@
 //   batch    up to kMaxBatchRows rows: one line, or several that are short
 //   segment  a stretch of the axis; most rows are a single one
 //   tile     one segment of one batch: what a pass works on while it is in cache
-//   chunk    consecutive batches, whose scalar results are added up together
-//   task     consecutive chunks, which one thread takes
+//   bundle    consecutive batches, whose scalar results are added up together
+//   task     consecutive bundles, which one thread takes
 //   span     consecutive segments, one task for the pool when threads share a batch
 #pragma once
 
@@ -81,8 +81,8 @@ struct Plan {
   Index extent(int dim) const {
     return dim == line_dim ? line_rows : dim == line_dim - 1 ? lines : 1;
   }
-  Index batches, batches_per_chunk;
-  int chunks, chunks_per_task, tasks;
+  Index batches, batches_per_bundle;
+  int bundles, bundles_per_task, tasks;
   bool pipelined;  // whether a task's tiles overlap
   bool is_far;     // whether the arrays probably come from main memory
 
@@ -97,8 +97,8 @@ struct Plan {
   bool direct[kSlots];
   Index staging[kSlots];
   bool has_direct_columns[kSlots];  // see Tile::reaches
-  // Further tiles in the scratch memory. Unless the plan is pipelined, the first two are the
-  // input's staging. Across rows, an array of another type goes through the third.
+  // Further tiles in the scratch memory. The first two may be the input's staging: see
+  // place_scratch(). Across rows, an array of another type goes through the third.
   Index logits, terms, converted;
   bool streams;  // the output is written past the cache
   CacheLevel prefetch_level;

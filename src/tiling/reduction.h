@@ -69,7 +69,7 @@ struct Reduced {
 
 // It goes field by field, so that all operations share one copy of each tree.
 template <int W, class T, int... kCounts>
-SC_SHARED Reduced<T, kCounts...> fold_rows(const Reduced<T, kCounts...>* rows, int count, Plus) {
+SC_NOINLINE Reduced<T, kCounts...> fold_rows(const Reduced<T, kCounts...>* rows, int count, Plus) {
   using Record = Reduced<T, kCounts...>;
   Record folded;
   const auto fold = [&](auto fields, auto combine) {

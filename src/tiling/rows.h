@@ -13,7 +13,7 @@ constexpr int kRowChains = kHasWidestVectors ? 4 : 2;
 template <class Run>
 SC_INLINE void in_parallel(int tasks, int threads, bool brief, const Run& run) {
   struct Adapter {
-    SC_SHARED static void call(const void* context, int task, int worker) {
+    SC_NOINLINE static void call(const void* context, int task, int worker) {
       (*static_cast<const Run*>(context))(task, worker);
     }
   };
@@ -37,17 +37,17 @@ class Rows {
   // This thread's memory for an operation on kSearchedRows, aligned to a cache line.
   char* workspace() const { return batch_.scratch + batch_.plan.workspace; }
 
-  // Fills `totals` by gather(Tile, Totals&). Where rows have several segments,
+  // Fills `totals` by reduce_tile(Tile, Totals&). Where rows have several segments,
   // merge(Totals& earlier, const Totals& later) joins theirs, always in the same order.
-  template <class Totals, class Gather, class Merge>
-  void reduce(Totals& totals, const Gather& gather, const Merge& merge) {
+  template <class Totals, class ReduceTile, class Merge>
+  void reduce(Totals& totals, const ReduceTile& reduce_tile, const Merge& merge) {
     static_assert(sizeof(Totals) <= kMaxTotalsBytes && std::is_trivially_destructible_v<Totals>);
-    if (whole_.whole()) return gather(whole_, totals);
+    if (whole_.whole()) return reduce_tile(whole_, totals);
     Totals* const spans = reinterpret_cast<Totals*>(batch_.scratch + batch_.plan.span_totals);
     each_segment([&](Tile<T>& tile, int span, bool first) {
-      if (first) return gather(tile, *new (spans + span) Totals);
+      if (first) return reduce_tile(tile, *new (spans + span) Totals);
       Totals next;
-      gather(tile, next);
+      reduce_tile(tile, next);
       merge(spans[span], next);
     });
     totals = spans[0];
@@ -98,7 +98,7 @@ class Rows {
   // Reads an array that has a value for each row. read_run() says what E can be. Lanes without a
   // row keep what they held.
   template <class E>
-  SC_SHARED void read(Slot slot, PerRow<E>& values) const {
+  SC_NOINLINE void read(Slot slot, PerRow<E>& values) const {
     each_line([&](const Line& line) {
       const Block column = line[slot];
       read_run(batch_.call.type[slot], column.data, column.row_stride,
@@ -107,7 +107,7 @@ class Rows {
   }
 
   // Writes such an array, which has a floating type.
-  SC_SHARED void write(Slot slot, const PerRow<T>& values) const {
+  SC_NOINLINE void write(Slot slot, const PerRow<T>& values) const {
     each_line([&](const Line& line) {
       const Block column = line[slot];
       write_run(batch_.call.type[slot], column.data, column.row_stride,
@@ -185,11 +185,11 @@ SC_INLINE void run_task(const Operation& operation, const Call& call, const Plan
   };
   PipelineOf<Operation> pipeline;
 
-  Index chunk = Index{task} * plan.chunks_per_task, batch = chunk * plan.batches_per_chunk;
-  const Index end = std::min(batch + plan.chunks_per_task * plan.batches_per_chunk, plan.batches);
-  for (Rows<T>* rows = open(batch); rows; ++chunk) {
-    auto& tally = *new (tallies + chunk) typename Operation::Tally;
-    for (Index left = plan.batches_per_chunk; rows && left > 0; --left) {
+  Index bundle = Index{task} * plan.bundles_per_task, batch = bundle * plan.batches_per_bundle;
+  const Index end = std::min(batch + plan.bundles_per_task * plan.batches_per_bundle, plan.batches);
+  for (Rows<T>* rows = open(batch); rows; ++bundle) {
+    auto& tally = *new (tallies + bundle) typename Operation::Tally;
+    for (Index left = plan.batches_per_bundle; rows && left > 0; --left) {
       Rows<T>* const next = ++batch < end ? open(batch) : nullptr;
       if constexpr (Operation::kTiling < kPipelinedRows) {
         operation(*rows, tally);
@@ -227,7 +227,7 @@ bool run(const Call& call, typename Operation<T>::Parameters& parameters, int th
 
   // All memory is claimed before anything is written.
   const Index scratch_bytes = plan.threads * plan.scratch_bytes + plan.shared_bytes;
-  Scratch memory(static_cast<std::size_t>(scratch_bytes) + plan.chunks * sizeof(Tally));
+  Scratch memory(static_cast<std::size_t>(scratch_bytes) + plan.bundles * sizeof(Tally));
   char* const scratch = memory.data();
   if (!scratch) return false;
   Tally* const tallies = reinterpret_cast<Tally*>(scratch + scratch_bytes);
@@ -236,7 +236,7 @@ bool run(const Call& call, typename Operation<T>::Parameters& parameters, int th
   in_parallel(plan.tasks, task_threads, plan.brief, [&](int task, int worker) {
     run_task<T>(operation, call, plan, task, tallies, scratch + worker * plan.scratch_bytes);
   });
-  for (int chunk = 1; chunk < plan.chunks; ++chunk) tallies[0].merge(tallies[chunk]);
+  for (int bundle = 1; bundle < plan.bundles; ++bundle) tallies[0].merge(tallies[bundle]);
   if constexpr (!std::is_same_v<Tally, NoTally>) operation.report(tallies[0], parameters);
   return true;
 }

@@ -170,7 +170,7 @@ SC_INLINE void move_run(ElementType type, char* elements, Index step, T* values,
 
 // Reads an array that is broadcast along its rows or across them, and converts each value once.
 template <class T>
-SC_SHARED void convert_broadcast(ElementType type, const Block& block, T* tile, Index pitch) {
+SC_NOINLINE void convert_broadcast(ElementType type, const Block& block, T* tile, Index pitch) {
   constexpr int kRows = 64;
   const Index length = block.length;
   if (block.step != 0) {
@@ -188,7 +188,7 @@ SC_SHARED void convert_broadcast(ElementType type, const Block& block, T* tile, 
 
 // move_along() for an array of another type than the tile's.
 template <Direction kDirection, class T>
-SC_SHARED void convert_along(ElementType type, const Block& block, T* tile, Index pitch) {
+SC_NOINLINE void convert_along(ElementType type, const Block& block, T* tile, Index pitch) {
   if (kDirection == kIntoTile && (block.step == 0 || block.row_stride == 0)) {
     return convert_broadcast(type, block, tile, pitch);
   }
@@ -203,8 +203,8 @@ SC_SHARED void convert_along(ElementType type, const Block& block, T* tile, Inde
 
 // move_across() for such an array. It passes through `converted`, in the order of its own memory.
 template <Direction kDirection, class T>
-SC_SHARED void convert_across(ElementType type, const Block& block, T* converted, T* tile,
-                              Index pitch) {
+SC_NOINLINE void convert_across(ElementType type, const Block& block, T* converted, T* tile,
+                                Index pitch) {
   constexpr Index kSize = sizeof(T);
   char* const data = reinterpret_cast<char*>(converted);
   Block runs = block, copy = {data, block.length * kSize, kSize, block.rows, block.length};

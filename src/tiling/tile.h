@@ -68,7 +68,7 @@ class Tile {
   // read_spaced() for an array that may be broadcast. Of what repeats, it stages only one strip, or
   // one vector of each, and gives that a pitch or a step of 0. So a step of 0 may hold along a row
   // too.
-  SC_SHARED SpacedStrips<T> read_repeating(Slot slot) {
+  SC_NOINLINE SpacedStrips<T> read_repeating(Slot slot) {
     if (reaches(slot) || !plan_.evenly_spaced[slot] || batch_.lines > 1) return read_spaced(slot);
     Block block = batch_.line(0)[slot];
     const bool same_rows = block.row_stride == 0, same_columns = block.step == 0;
@@ -101,7 +101,7 @@ class Tile {
   }
 
   // Whether the logits differ from the input, or have to leave its staging to the next tile.
-  bool edits_input() const {
+  bool copies_logits() const {
     return has(kMask) || has(kBias) || (plan_.pipelined && !plan_.direct[kInput]);
   }
   // Where to write the logits then. read() returns them from here on.
@@ -124,7 +124,7 @@ class Tile {
   }
   SC_INLINE Lookahead this_tile(Slot slot) const { return ahead(slot, begin_ * batch_.step(slot)); }
   // For a pass that works on the array in place: what it will reach as the prefetch arrives.
-  SC_SHARED Lookahead just_ahead(Slot slot) const {
+  SC_NOINLINE Lookahead just_ahead(Slot slot) const {
     if (!reaches(slot)) return this_tile(slot);
     if (!across())
       return ahead(slot, begin_ * batch_.step(slot) + (plan_.is_far ? kFarLead : kNearLead));
@@ -207,7 +207,7 @@ class Tile {
            static_cast<std::uintptr_t>(offset);
   }
 
-  SC_SHARED Lookahead ahead(Slot slot, Index offset) const {
+  SC_NOINLINE Lookahead ahead(Slot slot, Index offset) const {
     const auto bytes = [](Index value) { return static_cast<std::uintptr_t>(value); };
     const Index row_stride = batch_.row_stride(slot), step = batch_.step(slot);
     const auto first = address(slot, offset);
@@ -250,7 +250,7 @@ class Tile {
   }
 
   template <Direction kDirection, class E>
-  SC_SHARED void move(Slot slot) const {
+  SC_NOINLINE void move(Slot slot) const {
     const Strips<E> tile = staging<E>(slot);
     for (int i = 0; i < batch_.lines; ++i) {
       const Line line = batch_.line(i);
@@ -288,7 +288,7 @@ class Tile {
 
   // A row that has several dimensions lies in runs of the innermost.
   template <Direction kDirection, class E>
-  SC_SHARED void move_pieces(Slot slot, const Block& line, const Strips<E>& tile) const {
+  SC_NOINLINE void move_pieces(Slot slot, const Block& line, const Strips<E>& tile) const {
     const Dims& axis = batch_.call.axis;
     const int outer = axis.count - 2;
     const Index run = axis.size[outer + 1];

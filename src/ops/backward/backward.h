@@ -15,7 +15,7 @@ template <class T>
 struct BackwardOperands {
   Strips<T> result, grad;
 
-  SC_SHARED explicit BackwardOperands(Tile<T>& tile)
+  SC_NOINLINE explicit BackwardOperands(Tile<T>& tile)
       : result(tile.read(kInput)), grad(tile.read(BackwardParameters::kUpstream)) {}
 };
 

@@ -17,7 +17,7 @@ struct ChunkOperation {
   const Parameters& parameters;
   Exponentials<T, kForLogsumexp> exponentials;
 
-  SC_SHARED ChunkOperation(const Call& call, const Parameters& parameters)
+  SC_NOINLINE ChunkOperation(const Call& call, const Parameters& parameters)
       : call(call), parameters(parameters), exponentials(parameters.temperature) {}
 };
 

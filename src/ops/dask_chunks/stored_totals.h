@@ -23,8 +23,8 @@ void move_fields(const Rows<T>& rows, StoredTotals stored, PerRow<T>& max, TwoPa
 }
 
 template <class T>
-SC_SHARED void read_totals(const Rows<T>& rows, StoredTotals stored, const Exp<T>& exp,
-                           Totals<T>& totals) {
+SC_NOINLINE void read_totals(const Rows<T>& rows, StoredTotals stored, const Exp<T>& exp,
+                             Totals<T>& totals) {
   totals = {};  // for the lanes without a row
   move_fields<kIntoTile>(rows, stored, totals.max, totals.sum);
   rows.template each<1>([&](RowGroup<1> group) {

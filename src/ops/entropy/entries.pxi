@@ -18,7 +18,7 @@ cdef object run_to_row_result(CallBuilder* call, BoundOperation operation, dtype
     return unwrap(result)
 
 
-def entropy(x, axis, temperature, where, dtype=None, /):
+def entropy(x, axis, temperature, where, dtype, /):
     cdef CallBuilder call
     cdef TemperatureOnly parameters
     parameters.temperature = check_temperature(temperature)
@@ -27,7 +27,7 @@ def entropy(x, axis, temperature, where, dtype=None, /):
     return run_to_row_result(&call, kEntropy.bind(&parameters), dtype)
 
 
-def kl_divergence(x, y, axis, temperature, where, dtype=None, /):
+def kl_divergence(x, y, axis, temperature, where, dtype, /):
     cdef CallBuilder call
     cdef KlDivergenceParameters parameters
     parameters.temperature = check_temperature(temperature)

@@ -2,7 +2,7 @@
 // and a confident row keeps its digits.
 #pragma once
 
-#include "exponentials/totals.h"
+#include "exponentials/summary.h"
 #include "ops/entropy/row_sums.h"
 
 namespace softmax_c {

@@ -98,7 +98,7 @@ struct KlDivergence {
   }
 
   // Only the rows that have a move get a new result.
-  SC_SHARED void redo_about_mean(Rows<T>& rows, State& state) const {
+  SC_NOINLINE void redo_about_mean(Rows<T>& rows, State& state) const {
     rows.template each<1>([&](RowGroup<1> group) {
       const V move = state.move.get(group) * V(static_cast<T>(temperature));
       const TwoPart<T> moved = exact_sum(state.centre_hi.get(group), move * V(0.25));
@@ -119,8 +119,8 @@ struct KlDivergence {
   };
 
   // If `wanted` is given, the rows that have 0 in it may get sums of 0.
-  SC_SHARED void add_up(Rows<T>& rows, const State& state, PerGroup<Sums>& sums,
-                        const PerRow<T>* wanted) const {
+  SC_NOINLINE void add_up(Rows<T>& rows, const State& state, PerGroup<Sums>& sums,
+                          const PerRow<T>* wanted) const {
     rows.reduce(sums, [&](Tile<T>& tile) {
       restore_logits(tile);
       return
@@ -165,8 +165,8 @@ struct KlDivergence {
   }
 
   // Returns whether every row's result is accurate.
-  SC_SHARED bool conclude(const Rows<T>& rows, const PerGroup<Sums>& sums, State& state,
-                          bool is_redone) const {
+  SC_NOINLINE bool conclude(const Rows<T>& rows, const PerGroup<Sums>& sums, State& state,
+                            bool is_redone) const {
     bool moves = false;
     rows.template each<1>([&](RowGroup<1> group) {
       const Mask<T> is_due = (is_redone ? state.move.get(group) : V(1)) != V(0);
@@ -208,7 +208,7 @@ struct KlDivergence {
   }
 
   // Adds E max(u - cap, 0), which may be inf.
-  SC_SHARED void add_beyond_cap(Rows<T>& rows, const PerGroup<Sums>& sums, State& state) const {
+  SC_NOINLINE void add_beyond_cap(Rows<T>& rows, const PerGroup<Sums>& sums, State& state) const {
     const Exp<T> root(2 * temperature);
     int exponent;
     const V per_quarter(static_cast<T>(std::frexp(4 / temperature, &exponent)));

@@ -12,7 +12,7 @@ constexpr T kVanishingGap = 4096;
 
 // Writes a sum over each row's entries. A row without any has come out as NaN, and gives 0.
 template <class T>
-SC_SHARED void write_row_sums(Rows<T>& rows, PerRow<T>& results) {
+SC_NOINLINE void write_row_sums(Rows<T>& rows, PerRow<T>& results) {
   bool undefined = false;
   rows.template each<1>(
       [&](RowGroup<1> group) { undefined |= any(results.get(group) != results.get(group)); });

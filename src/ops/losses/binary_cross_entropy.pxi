@@ -94,7 +94,7 @@ def binary_cross_entropy(
         call.put(kLosses, new_like(call.get(kInput), of_loss))
     cdef BoundOperation operation = kBinaryCrossEntropy.bind(&parameters)
     if with_gradient:
-        gradient = run_for_gradient(
+        gradient = run_for_output(
             &call, operation, masked_logits, out, of_gradient, kTarget, False
         )
     else:

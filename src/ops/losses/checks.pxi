@@ -309,21 +309,3 @@ cdef object reduced_loss(Unbounded total, Unbounded divisor, cnp.dtype dtype):
         return PyArray_Scalar(&loss.float32, dtype, NULL)
     with np.errstate(all="ignore"):
         return np.float64(loss.float64).astype(dtype)
-
-
-cdef object run_for_gradient(
-    CallBuilder* call, BoundOperation operation, masked_logits, out, cnp.dtype dtype,
-    Slot second_input, bint is_revisited,
-):
-    """Returns the gradient, which carries the mask of the logits. One that a second pass revisits
-    must not be written past the cache."""
-    cdef bint has_mask = masked_logits is not None or (
-        out is not None and not cnp.PyArray_CheckExact(out) and arrays.is_masked(out)
-    )
-    plain_out = masked.plain_out(out) if has_mask else out
-    call.put_output(plain_out, dtype, second_input)
-    call.output_is_cold &= not is_revisited
-    mask = masked.mask_for_result(masked_logits, out) if has_mask else None
-    call.run(operation)
-    gradient = call.deliver(plain_out)
-    return masked.with_mask(gradient, mask, masked_logits, out) if has_mask else gradient

@@ -104,10 +104,11 @@ class CrossEntropy {
   }
 
   template <class Formulas>
-  SC_SHARED void sum_tile(Rows<T>& rows, Tile<T>& tile, Targets<T>& targets, Totals<T>& terms,
-                          ShareSums<T>& shares, softmax_c::Pipeline<T, Formulas>& pipeline) const {
+  SC_NOINLINE void sum_tile(Rows<T>& rows, Tile<T>& tile, Targets<T>& targets, Totals<T>& terms,
+                            ShareSums<T>& shares,
+                            softmax_c::Pipeline<T, Formulas>& pipeline) const {
     const bool sums_shares = spreads_ && tile.whole();
-    const bool needs_maxima = sums_shares || tile.edits_input();
+    const bool needs_maxima = sums_shares || tile.copies_logits();
     if (needs_maxima) exponentials_.take_maxima(tile, terms, pipeline);
     // These two come before the terms, which may overwrite the logits.
     if (tile.has(Parameters::kLabel))
@@ -162,8 +163,8 @@ class CrossEntropy {
     tally.ordinary = sum;
   }
 
-  SC_SHARED void find_losses(const Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
-                             Tally& tally) const {
+  SC_NOINLINE void find_losses(const Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
+                               Tally& tally) const {
     // These get a loop of their own, since the CPU overlaps iterations only in a short loop.
     PerRow<T> logs, results;
     rows.each([&](auto group) {
@@ -218,8 +219,8 @@ class CrossEntropy {
     PerRow<T> dominant, boosted_mass, minus_others;
   };
 
-  SC_SHARED void write_gradient(Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
-                                Pipeline& pipeline) const {
+  SC_NOINLINE void write_gradient(Rows<T>& rows, const Targets<T>& targets, const Sums& sums,
+                                  Pipeline& pipeline) const {
     Gradients gradients;
     find_coefficients(rows.count(), targets, sums, gradients);
     bool undefined = false;
@@ -290,7 +291,7 @@ class CrossEntropy {
   }
 
   // A row with a coefficient of 0 has a gradient of 0, even if its probabilities are undefined.
-  SC_SHARED static void clear_idle_rows(const Tile<T>& tile, const Gradients& g) {
+  SC_NOINLINE static void clear_idle_rows(const Tile<T>& tile, const Gradients& g) {
     tile.each([output = tile.destination(kOutput), &g](auto strip) {
       const V coefficient = strip.of(g.coefficient);
       T* const gradient = strip.of(output);
@@ -300,8 +301,8 @@ class CrossEntropy {
   }
 
   // Takes coefficient share off the scaled terms that are in the output.
-  SC_SHARED void subtract_spread_shares(Tile<T>& tile, const Targets<T>& targets,
-                                        const Gradients& g) const {
+  SC_NOINLINE void subtract_spread_shares(Tile<T>& tile, const Targets<T>& targets,
+                                          const Gradients& g) const {
     const Strips<T> output = tile.destination(kOutput);
     tile.each([output, shares_in = shares_.in(tile, targets.even_share), &g](auto strip) {
       const auto shares_at = shares_in(strip);

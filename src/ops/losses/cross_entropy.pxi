@@ -27,7 +27,7 @@ def cross_entropy(
     cdef BoundOperation operation = kCrossEntropy.bind(&objective.parameters)
     if with_gradient:
         is_revisited = call.has(kMask) or objective.spreads()
-        gradient = run_for_gradient(
+        gradient = run_for_output(
             &call, operation, masked_logits, out, of_gradient, kInput, is_revisited
         )
     else:

@@ -24,7 +24,7 @@ class Factor {
 
  private:
   // Into two parts near its root. Neither is 0, so that an infinite value stays infinite.
-  SC_SHARED void split(Unbounded value) {
+  SC_NOINLINE void split(Unbounded value) {
     const Unbounded power(1, (std::ilogb(value.fraction()) + value.exponent()) / 2);
     constexpr T kLeast = std::numeric_limits<T>::denorm_min();
     first_ = std::max(kLeast, static_cast<T>((value / power).rounded()));

@@ -67,7 +67,8 @@ class FindLabels {
     };
   }
 
-  static SC_SHARED void write_labels(const Line& line, const PerGroup<Record>& sums, Tally& tally) {
+  static SC_NOINLINE void write_labels(const Line& line, const PerGroup<Record>& sums,
+                                       Tally& tally) {
     PerRow<T> labels;
     for (int row = 0; row < line.rows; row += W) {
       const auto& found = sums[RowGroup<1>{line.first_row + row}].plain_sums;

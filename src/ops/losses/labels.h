@@ -16,8 +16,8 @@ constexpr int kLabelBlock = kConvertedBlock;
 constexpr int whole_blocks(int count) { return (count + kLabelBlock - 1) & -kLabelBlock; }
 
 // Labels that are floats. All but whole numbers in the range of int64 become `invalid`.
-SC_SHARED void read_whole_numbers(ElementType type, const char* from, Index step, int count,
-                                  std::int64_t invalid, std::int64_t* labels) {
+SC_NOINLINE void read_whole_numbers(ElementType type, const char* from, Index step, int count,
+                                    std::int64_t invalid, std::int64_t* labels) {
   double values[kMaxBatchRows];
   read_run(type, from, step, values, count);
   for (int i = 0; i < count; ++i) {
@@ -58,8 +58,8 @@ SC_PASS LabelCounts read_labels(ElementType type, const char* from, Index step, 
 }
 
 // The class weight of each label from read_labels(). A negative label gets the first class's.
-SC_SHARED void look_up_weights(const ClassWeights& given, const std::int64_t* labels, int count,
-                               double* weights) {
+SC_NOINLINE void look_up_weights(const ClassWeights& given, const std::int64_t* labels, int count,
+                                 double* weights) {
   const ClassWeights table = given;
   const auto look_up = [&](const auto& read) {
     for (int i = 0; i < count; ++i) {

@@ -69,9 +69,9 @@ class LossRange {
 
   // Writes the results of a group's rare rows into `results`, or adds them to `total` if that is
   // given. `sums` is null unless shares are spread.
-  SC_SHARED void redo_losses(RowGroup<1> group, const Losses& rows, const Targets<T>& targets,
-                             const ShareSums<T>* sums, PerRow<T>& results,
-                             UnboundedSum* total) const {
+  SC_NOINLINE void redo_losses(RowGroup<1> group, const Losses& rows, const Targets<T>& targets,
+                               const ShareSums<T>* sums, PerRow<T>& results,
+                               UnboundedSum* total) const {
     const std::uint64_t rare = lane_bits(is_rare(rows, targets.weight.get(group)));
     for (int i = 0, row = static_cast<int>(group.first); i < kLanes<T>; ++i, ++row) {
       if (!(rare >> i & 1)) continue;
@@ -98,8 +98,8 @@ class LossRange {
     }
   }
 
-  SC_SHARED void redo_coefficients(int count, const Targets<T>& targets,
-                                   PerRow<T>& coefficients) const {
+  SC_NOINLINE void redo_coefficients(int count, const Targets<T>& targets,
+                                     PerRow<T>& coefficients) const {
     for (int row = 0; row < count; ++row) {
       if (!std::isnan(targets.weight.values[row])) continue;
       const Unbounded weight = with_digits_of_t(targets.exact_weight(row));

@@ -16,7 +16,7 @@ class LabelScan {
   LabelScan(const Call& call, Parameters& parameters)
       : call_(call), parameters_(parameters), largest_(0) {}
 
-  SC_SHARED void scan() {
+  SC_NOINLINE void scan() {
     const bool is_weighted =
         call_.data[Parameters::kSampleWeight] || parameters_.labels.class_weights.data;
     const Dims& dims = call_.axis;
@@ -55,7 +55,7 @@ class LabelScan {
     return data + position * dims.stride[0][slot];
   }
 
-  SC_SHARED void add_weights(Index first, int count) {
+  SC_NOINLINE void add_weights(Index first, int count) {
     constexpr Slot kSlot = Parameters::kSampleWeight;
     WeightFactors factors;
     factors.reset(count, parameters_.sample_exponent, parameters_.labels.class_weights.exponent);

@@ -21,7 +21,7 @@ class Shares {
 
  public:
   Shares() = default;
-  SC_SHARED Shares(const Call& call, const Parameters& parameters)
+  SC_NOINLINE Shares(const Call& call, const Parameters& parameters)
       : classes_(parameters.labels.classes),
         has_live_classes_(call.data[Parameters::kLiveClasses]),
         masks_smoothing_(call.data[kMask] && parameters.smoothing != 0),
@@ -39,7 +39,7 @@ class Shares {
   }
 
   // Each row's smoothing / classes, boosted.
-  SC_SHARED void divide_smoothing(const Rows<T>& rows, PerRow<T>& even_shares) const {
+  SC_NOINLINE void divide_smoothing(const Rows<T>& rows, PerRow<T>& even_shares) const {
     const V unmasked(static_cast<T>(smoothed_ / static_cast<double>(classes_)));
     rows.template each<1>([&](RowGroup<1> group) { even_shares.set(group, unmasked); });
     if (!has_live_classes_) return;
@@ -101,8 +101,8 @@ class ShareSums {
   SC_INLINE V widest(RowGroup<1> group) const { return found_[group].maxima[0]; }
 
   // Follows the pass that found the rows' maxima and applied their mask.
-  SC_SHARED void find(Rows<T>& rows, const Shares<T>& shares, const PerRow<T>& even_shares,
-                      const PerRow<T>& maxima) {
+  SC_NOINLINE void find(Rows<T>& rows, const Shares<T>& shares, const PerRow<T>& even_shares,
+                        const PerRow<T>& maxima) {
     sum(rows, shares, even_shares, maxima, T(0.5), found_);
     bool overflowed = false;
     for (RowGroup<1> group{0}; group.first < rows.count(); group.first += kLanes<T>) {
@@ -117,8 +117,8 @@ class ShareSums {
   }
 
  private:
-  static SC_SHARED void sum(Rows<T>& rows, const Shares<T>& shares, const PerRow<T>& even_shares,
-                            const PerRow<T>& maxima, T scale, PerGroup<Record>& found) {
+  static SC_NOINLINE void sum(Rows<T>& rows, const Shares<T>& shares, const PerRow<T>& even_shares,
+                              const PerRow<T>& maxima, T scale, PerGroup<Record>& found) {
     constexpr Slot kTargets = CrossEntropyParameters::kDistribution;
     rows.reduce(found, [&](Tile<T>& tile) {
       restore_logits(tile);

@@ -48,7 +48,7 @@ class Targets {
 
  private:
   // As if each row had the label 0.
-  SC_SHARED void mark_rows(const Rows<T>& rows) {
+  SC_NOINLINE void mark_rows(const Rows<T>& rows) {
     rows.each_line([&](const Line& line) {
       for (int row = 0; row < line.rows; row += kLanes<T>) {
         const Mask<T> is_row = first_lanes<T>(std::min(kLanes<T>, line.rows - row));
@@ -57,8 +57,8 @@ class Targets {
     });
   }
 
-  SC_SHARED void read_weights(const Call& call, const Parameters& parameters,
-                              const Shares<T>* shares, const Rows<T>& rows) {
+  SC_NOINLINE void read_weights(const Call& call, const Parameters& parameters,
+                                const Shares<T>* shares, const Rows<T>& rows) {
     const int count = rows.count();
     const ClassWeights& table = parameters.labels.class_weights;
     factors_.reset(count, parameters.sample_exponent, shares ? 0 : table.exponent);

@@ -26,8 +26,8 @@ SC_INLINE void each_group_by_line(const Rows<T>& rows, const Visit& visit) {
 
 // Writes a column for each row into an array of E, `offset` bytes after the row's first element.
 template <class E, class T>
-SC_SHARED void write_columns(const Rows<T>& rows, Slot slot, Index offset,
-                             const PerRow<T>& columns) {
+SC_NOINLINE void write_columns(const Rows<T>& rows, Slot slot, Index offset,
+                               const PerRow<T>& columns) {
   rows.each_line([&](const Line& line) {
     const Block block = line[slot];
     E* const to = reinterpret_cast<E*>(block.data + offset);

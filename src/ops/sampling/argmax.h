@@ -73,7 +73,7 @@ struct Argmax {
     Index columns[kMaxBatchRows];
   };
 
-  static SC_SHARED void find_winners(Tile<T>& tile, Winners& into) {
+  static SC_NOINLINE void find_winners(Tile<T>& tile, Winners& into) {
     if (tile.has(kMask)) find_max(tile, into.maxima);  // only to apply the mask
     const Strips<T> input = tile.read(kInput);
     PerRow<T> places;

@@ -26,7 +26,7 @@ class DrawAcross {
         next_input_(tile.next_tile(kInput)) {}
 
   // These two fill kRowResult, and return whether every row has a distribution.
-  SC_SHARED bool draw_once() const {
+  SC_NOINLINE bool draw_once() const {
     TwoPartPerRow<T> numbers;
     read_numbers(numbers);
     PerRow<T> columns;
@@ -41,7 +41,7 @@ class DrawAcross {
     return !failed;
   }
 
-  SC_SHARED bool draw_many(DrawTable table, Index draw_step) const {
+  SC_NOINLINE bool draw_many(DrawTable table, Index draw_step) const {
     bool failed = false;
     each_group_by_line(rows_, [&](const Line& line, int row, RowGroup<1> group) {
       T totals[W];
@@ -69,8 +69,8 @@ class DrawAcross {
     });
   }
 
-  static SC_SHARED void split(const double* __restrict numbers, T* __restrict hi, T* __restrict lo,
-                              Index count) {
+  static SC_NOINLINE void split(const double* __restrict numbers, T* __restrict hi,
+                                T* __restrict lo, Index count) {
     for (Index first = 0; first < count; first += W) {
       for (int i = 0; i < W; ++i) {
         hi[first + i] = static_cast<T>(numbers[first + i]);
@@ -81,7 +81,7 @@ class DrawAcross {
 
   // Leaves the terms of the entries that are kept, with 0 for the others. Returns their total,
   // which is NaN for a row without a distribution.
-  SC_SHARED TwoPart<T> weigh(RowGroup<1> group) const {
+  SC_NOINLINE TwoPart<T> weigh(RowGroup<1> group) const {
     const bool filtered = filters_.need_order() || filters_.has_min_p;
     const LaneCuts<T> cuts = filtered ? filter_.cuts(group) : LaneCuts<T>{V(0), V(0)};
     const Strip<T, true> strip{group.first / W, end_};

@@ -38,7 +38,7 @@ class DrawAlong {
   }
 
   // Fills the row's cells, or returns false if it has no distribution.
-  SC_SHARED bool draw_many(int row, DrawTable table, char* cells, Index draw_step) {
+  SC_NOINLINE bool draw_many(int row, DrawTable table, char* cells, Index draw_step) {
     if (!filter_.cut_row(row)) return false;
     rows_.sweep_in_order(0, length_, [&](Tile<T>& tile) {
       const T* const x = filter_.search.entries(tile);

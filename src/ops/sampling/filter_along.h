@@ -77,7 +77,7 @@ class FilterAlong {
   }
 
   // With top_p as well, if there is one.
-  SC_SHARED bool cut_to_top_k() {
+  SC_NOINLINE bool cut_to_top_k() {
     Candidates<T>& found = search.found;
     if (!search.collect_largest(filters_.top_k) || found.count == 0) return false;
     cut = search.keep_largest(filters_.top_k);
@@ -92,7 +92,7 @@ class FilterAlong {
     return true;
   }
 
-  SC_SHARED bool cut_to_top_p() {
+  SC_NOINLINE bool cut_to_top_p() {
     Candidates<T>& found = search.found;
     Band<T> band;
     if (!Nucleus<T>(search, filters_, highest).narrow(band)) return false;
@@ -116,7 +116,7 @@ class FilterAlong {
     return true;
   }
 
-  SC_SHARED void cut_to_min_p() {
+  SC_NOINLINE void cut_to_min_p() {
     T least = std::max(highest + filters_.lowest_gap, -kLargest<T>);
     if (least - highest < filters_.lowest_gap) least = next_above(least);  // it was rounded down
     if (cut.value < least) cut = {least, search.length};

@@ -35,7 +35,7 @@ class Nucleus {
       : search_(search), filters_(filters), highest_(highest) {}
 
   // Finds a band of few entries or of one value. Returns false if the row has a NaN.
-  SC_SHARED bool narrow(Band<T>& band) const {
+  SC_NOINLINE bool narrow(Band<T>& band) const {
     const double length = static_cast<double>(search_.length);
     const double most = static_cast<double>(few(search_.length));
     // Further down, all entries together have less mass than top_p leaves out.

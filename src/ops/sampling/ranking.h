@@ -21,7 +21,7 @@ class Ranking {
     return plan.lines * plan.line_pitch * plan.length * Index{sizeof(T)};
   }
 
-  SC_SHARED Ranking(const Rows<T>& rows, const Strips<T>& input)
+  SC_NOINLINE Ranking(const Rows<T>& rows, const Strips<T>& input)
       : rows_(rows),
         length_(rows.plan().length),
         input_(input),
@@ -38,7 +38,7 @@ class Ranking {
     });
   }
 
-  SC_SHARED void step() {
+  SC_NOINLINE void step() {
     rows_.template each<1>([this](RowGroup<1> group) {
       T* const left = columns_of(left_, group);
       const V taken = columns.get(group);

@@ -65,7 +65,7 @@ class RowSearch {
 
   // Collects the entries in [low, high], but never -inf. It may drop those that are not among the
   // `most` largest. Returns false if the row has a NaN.
-  SC_SHARED bool collect(T low, T high, Index most) {
+  SC_NOINLINE bool collect(T low, T high, Index most) {
     found.count = 0;
     if (low != low) low = -kInfinity<T>;
     // An entry has to exceed `to_beat`. Once `most` entries have reached `low`, that is `low`
@@ -97,7 +97,7 @@ class RowSearch {
   bool collect_largest(Index k) { return collect(lower_bound(k), kInfinity<T>, k); }
 
   // How many entries equal `value`.
-  SC_SHARED Index count_equal(T value) const {
+  SC_NOINLINE Index count_equal(T value) const {
     Index count = 0;
     rows.sweep_in_order(0, length, [&](Tile<T>& tile) {
       count += count_equal(entries(tile), tile.length(), value);
@@ -106,7 +106,7 @@ class RowSearch {
   }
 
   // The column of the n-th of them, counted from 1, or the row's length if there are fewer.
-  SC_SHARED Index find_equal(T value, Index n) const {
+  SC_NOINLINE Index find_equal(T value, Index n) const {
     constexpr Index kBlock = 256;
     Index column = length;
     rows.sweep_in_order(0, length, [&](Tile<T>& tile) {
@@ -125,7 +125,7 @@ class RowSearch {
   }
 
   // Keeps the k largest candidates, or all if there are fewer. Their masses become invalid.
-  SC_SHARED Cut<T> keep_largest(Index k) {
+  SC_NOINLINE Cut<T> keep_largest(Index k) {
     k = std::min(k, found.count);
     const T value = kth_largest(k);
     const auto is_above = [value = V(value)](const auto& x) { return keep(value < x, V(1)); };
@@ -134,7 +134,7 @@ class RowSearch {
 
   // Puts the k largest candidates first, in descending order, and equals in the order of their
   // columns.
-  SC_SHARED void sort_largest(Index k) {
+  SC_NOINLINE void sort_largest(Index k) {
     if (found.count < k) found.fill_up(k);
     if (found.count > kMostToSortByPairs && found.count > k) keep_largest(k);
     if (found.count > kMostToSortByPairs) return found.radix_sort();
@@ -173,7 +173,7 @@ class RowSearch {
 
   // A value that at least k entries reach, and typically 1.4 k. The row is dealt round-robin into
   // 2k groups, and this is the k-th largest of their maxima. That also works well for a sorted row.
-  SC_SHARED T lower_bound(Index k) {
+  SC_NOINLINE T lower_bound(Index k) {
     const Index groups = divide_up(2 * k, W) * W;
     if (groups > length) return -kInfinity<T>;
     T* const maxima = found.values;
@@ -208,7 +208,7 @@ class RowSearch {
   }
 
   // A value that at least k candidates reach, and at most k exceed.
-  SC_SHARED T kth_largest(Index k) {
+  SC_NOINLINE T kth_largest(Index k) {
     if (found.count > kMostToSelectByPairs) return bisect(k);
     V least(kInfinity<T>);
     compare_pairs([&](Index, const V& values, const V& rank) {

@@ -51,7 +51,7 @@ struct Sample {
   }
 
   // These two return whether every row has a distribution.
-  SC_SHARED bool draw_across(Rows<T>& rows) const {
+  SC_NOINLINE bool draw_across(Rows<T>& rows) const {
     bool defined = true;
     rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
       const DrawAcross<T> across(rows, tile, filters);
@@ -60,7 +60,7 @@ struct Sample {
     return defined;
   }
 
-  SC_SHARED bool draw_along(Rows<T>& rows) const {
+  SC_NOINLINE bool draw_along(Rows<T>& rows) const {
     DrawAlong<T> along(rows, filters);
     bool defined = true;
     rows.each_line([&](const Line& line) {

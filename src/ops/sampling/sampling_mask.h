@@ -64,7 +64,7 @@ struct SamplingMask {
     return {kept.at<char>(row, 0), kept.row_stride, step, line.rows - row, length};
   }
 
-  static SC_SHARED void keep_nothing(const Block kept, int row) {
+  static SC_NOINLINE void keep_nothing(const Block kept, int row) {
     if (kept.step == 1) {
       std::fill_n(kept.at<bool>(row, 0), kept.length, false);
     } else {
@@ -73,7 +73,7 @@ struct SamplingMask {
   }
 
   // These two return whether every row has a distribution.
-  SC_SHARED bool mark_across(Rows<T>& rows) const {
+  SC_NOINLINE bool mark_across(Rows<T>& rows) const {
     bool defined = true;
     rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
       const FilterAcross<T> filter(rows, tile, filters);
@@ -90,7 +90,7 @@ struct SamplingMask {
     return defined;
   }
 
-  SC_SHARED bool mark_along(Rows<T>& rows) const {
+  SC_NOINLINE bool mark_along(Rows<T>& rows) const {
     FilterAlong<T> filter(rows, filters);
     bool defined = true;
     rows.each_line([&](const Line& line) {

@@ -84,7 +84,7 @@ struct TopK {
     return select(strip.of(row.has_entries) != V(0), value, V(parameters.log ? -kInfinity<T> : 0));
   }
 
-  SC_SHARED void rank_across(Rows<T>& rows, const Normalizers& normalizers) const {
+  SC_NOINLINE void rank_across(Rows<T>& rows, const Normalizers& normalizers) const {
     rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
       Ranking<T> ranking(rows, tile.read(kInput));
       PerRow<T> values;
@@ -105,7 +105,7 @@ struct TopK {
     });
   }
 
-  SC_SHARED void rank_along(Rows<T>& rows, const Normalizers& normalizers) const {
+  SC_NOINLINE void rank_along(Rows<T>& rows, const Normalizers& normalizers) const {
     const Index k = parameters.k;
     RowSearch<T> search(rows, k);
     Candidates<T>& found = search.found;

@@ -50,37 +50,26 @@ cdef object normalize(
         chosen = choose_rows_and_dtype(&call, axis, dtype)
     else:
         chosen, masked_x = put_sum(&call, x, bias, axis, where, dtype)
-    cdef bint has_mask = masked_x is not None or (
-        out is not None and not cnp.PyArray_CheckExact(out) and arrays.is_masked(out)
-    )
-    plain_out = masked.plain_out(out) if has_mask else out
-    call.put_output(plain_out, chosen, kInput)
-    if has_mask:
-        result_mask = masked.mask_for_result(masked_x, out)
     if with_logsumexp:
         call.put_row_result(kRowResult, chosen, False, -INFINITY)
-    call.run(operation.bind(&parameters))
-    result = call.deliver(plain_out)
-    if has_mask:
-        result = masked.with_mask(result, result_mask, masked_x, out)
-    if with_logsumexp:
-        return result, unwrap(call.get(kRowResult))
-    return result
+    bound = operation.bind(&parameters)
+    result = run_for_output(&call, bound, masked_x, out, chosen, kInput, False)
+    return (result, unwrap(call.get(kRowResult))) if with_logsumexp else result
 
 
-def softmax(x, axis, temperature, where, dtype, out, bias=None, /):
+def softmax(x, axis, temperature, where, dtype, out, bias, /):
     return normalize(kSoftmax, x, axis, temperature, where, dtype, out, bias)
 
 
-def log_softmax(x, axis, temperature, where, dtype, out, bias=None, /):
+def log_softmax(x, axis, temperature, where, dtype, out, bias, /):
     return normalize(kLogSoftmax, x, axis, temperature, where, dtype, out, bias)
 
 
-def softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias=None, /):
+def softmax_and_logsumexp(x, axis, temperature, where, dtype, out, bias, /):
     return normalize(kSoftmaxAndLogsumexp, x, axis, temperature, where, dtype, out, bias)
 
 
-def logsumexp(x, axis, temperature, where, dtype, bint keepdims, bias=None, /):
+def logsumexp(x, axis, temperature, where, dtype, bint keepdims, bias, /):
     cdef CallBuilder call
     cdef TemperatureOnly parameters
     cdef cnp.dtype chosen

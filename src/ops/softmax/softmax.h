@@ -56,8 +56,8 @@ struct Probabilities {
   }
 
  private:
-  // A row of one entry gives 1, or NaN if that is not finite. Returns false unless they are
-  // contiguous.
+  // A row of one entry gives 1, or NaN if that is not finite. That is as fast as a copy, so any
+  // number of them need no plan and no threads. Returns false unless they are contiguous.
   static SC_INLINE bool write_ones(const Call& call) {
     const auto fits = [&](Slot slot) {
       return call.type[slot] == kElementTypeOf<T> && call.rows.stride[0][slot] == sizeof(T);

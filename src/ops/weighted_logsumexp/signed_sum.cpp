@@ -23,7 +23,7 @@ constexpr Term kNoTerm = {-kInfinity<double>, 0, 0, 0};
 Wide weight_of(const Term& term) { return {Real(term.hi), Real(term.lo)}; }
 
 // The weight's first part ends up near 2^kBoost, which leaves the second room to be tiny.
-SC_SHARED Term make_term(double exponent, const Wide& weight, int scale) {
+SC_NOINLINE Term make_term(double exponent, const Wide& weight, int scale) {
   const Wide sum = exact_sum(weight.hi, weight.lo);
   const double hi = first_lane(sum.hi), lo = first_lane(sum.lo);
   if (hi == 0) return kNoTerm;
@@ -34,7 +34,7 @@ SC_SHARED Term make_term(double exponent, const Wide& weight, int scale) {
 // The functions below take terms that have been through make_term().
 
 // The same value with another exponent, to a fraction of an ULP.
-SC_SHARED Term with_exponent(const Term& term, double exponent) {
+SC_NOINLINE Term with_exponent(const Term& term, double exponent) {
   if (term.exponent == exponent) return term;
   const Wide gap = exact_sum(Real(term.exponent), Real(-exponent));
   const int octaves = static_cast<int>(first_lane(gap.hi) / kLn2);
@@ -45,7 +45,7 @@ SC_SHARED Term with_exponent(const Term& term, double exponent) {
 }
 
 // The sum keeps its exponent unless the term dwarfs it, so that it is not rounded again and again.
-SC_SHARED Term plus(Term sum, Term term) {
+SC_NOINLINE Term plus(Term sum, Term term) {
   constexpr double kDwarfs = 64, kVanishes = 1100;  // in octaves
   if (sum.hi == 0) return term;
   if (term.hi == 0) return sum;

@@ -38,7 +38,7 @@ class WeightedExponentials {
  public:
   void reduce(Rows<T>& rows, WeightedTotals<T>& totals) const {
     rows.reduce(
-        totals, [&](Tile<T>& tile, WeightedTotals<T>& part) { gather(tile, part); },
+        totals, [&](Tile<T>& tile, WeightedTotals<T>& part) { reduce_tile(tile, part); },
         [&](WeightedTotals<T>& into, const WeightedTotals<T>& part) { merge(rows, into, part); });
   }
 
@@ -73,7 +73,7 @@ class WeightedExponentials {
     return select(weight != V(0), x, V(-kInfinity<T>));
   }
 
-  SC_SHARED void gather(Tile<T>& tile, WeightedTotals<T>& totals) const {
+  SC_NOINLINE void reduce_tile(Tile<T>& tile, WeightedTotals<T>& totals) const {
     if (tile.has(kMask)) find_max(tile, totals.max);  // which applies the mask
     const Strips<T> input = tile.read(kInput), weights = tile.read(kWeight);
     TwoPartPerRow<T> winners;
@@ -141,8 +141,8 @@ class WeightedExponentials {
   }
 
   // The segment with the lower maximum enters the other as if it were one term.
-  SC_SHARED static void merge(const Rows<T>& rows, WeightedTotals<T>& into,
-                              const WeightedTotals<T>& part) {
+  SC_NOINLINE static void merge(const Rows<T>& rows, WeightedTotals<T>& into,
+                                const WeightedTotals<T>& part) {
     rows.template each<1>([&](RowGroup<1> group) {
       const Exp<T> exp;
       const Mask<T> rises = into.max.get(group) < part.max.get(group);
