@@ -45,7 +45,7 @@ class WeightedLogsumexp {
   static constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
   // Between this and its inverse, both parts of a number are normal.
   static constexpr T kTiny = kPowerOfTwo < T, sizeof(T) == 4 ? -100 : -960 > ;
-  static constexpr T kHalfTheDigits = kPowerOfTwo<T, -std::numeric_limits<T>::digits / 2>;
+  static constexpr T kMostDigits = kPowerOfTwo<T, -std::numeric_limits<T>::digits * 2 / 3>;
 
  public:
   static constexpr Tiling kTiling = kReducedRows;
@@ -111,10 +111,10 @@ class WeightedLogsumexp {
 
       const V least_rest = max(V(1), largest_weight * V(1 / kHarmlessWeight<T>)) * V(kTiny);
       // The roundings near the maximum may decide a small total, unless a far term's are larger.
-      // Those may take half of its digits.
+      // Those may take two thirds of its digits, which leaves its sign certain.
       const V rounded = totals.largest_rounded.get(group), far = totals.largest_far.get(group);
       const V least_total =
-          max(V(kTiny), select(far < rounded, rounded * V(0.25), far * V(kHalfTheDigits)));
+          max(V(kTiny), select(far < rounded, rounded * V(0.25), far * V(kMostDigits)));
       // What underflowed is lost beside `rest`, or beside a total whose logarithm is not near 0.
       const V exposed = max(magnitude(rest.hi), is_final * min(size, magnitude(size - V(1))));
       V sign =
