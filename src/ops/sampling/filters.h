@@ -38,9 +38,10 @@ struct Filters {
     if (length <= kAlwaysAcross) return kAlwaysAcross;
     LayoutCosts costs = {25, 12, 300};
     if (options.top_k < length) {
-      const double per_kept = options.top_p < 1 ? 75 : 45;
-      costs = {kPrefersSmallCode ? 190 : 95, 4,
-               600 + per_kept * static_cast<double>(options.top_k)};
+      const double for_kept = (options.top_p < 1 ? 75 : 45) * static_cast<double>(options.top_k);
+      // With the portable code's few lanes, sorting is cheaper and collecting candidates is dearer.
+      costs = kPrefersSmallCode ? LayoutCosts{65, 4, 400 + 2.5 * for_kept}
+                                : LayoutCosts{95, 4, 600 + for_kept};
     } else if (options.top_p < 1) {
       costs = {140, 45, 3000};
     }
