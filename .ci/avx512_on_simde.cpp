@@ -14,6 +14,12 @@ __m512d cvtps_pd(__m256 a) {
   return _mm512_loadu_pd(wide);
 }
 
+__m256 cvtpd_ps(__m512d a) {
+  float narrow[8];
+  for (int i = 0; i < 8; ++i) narrow[i] = static_cast<float>(a[i]);
+  return _mm256_loadu_ps(narrow);
+}
+
 __m256i cvtps_ph(__m512 a, int /* to nearest */) {
   __m256 halves[2];
   std::memcpy(halves, &a, sizeof a);
@@ -78,6 +84,7 @@ __mmask16 test_epi8_mask(__m128i a, __m128i b) {
 }  // namespace
 
 #define _mm512_cvtps_pd cvtps_pd
+#define _mm512_cvtpd_ps cvtpd_ps
 #define _mm512_cvtps_ph cvtps_ph
 #define _mm512_cvtepi32_epi16 cvtepi32_epi16
 #define _mm512_fmadd_round_ps fmadd_round
