@@ -44,9 +44,8 @@ def test_every_way_of_broadcasting(rng, dtype, shape):
                     getattr(sc, name)(x, axis, bias=bias),
                     getattr(sc, name)(summed, axis),
                 )
-                np.testing.assert_allclose(
-                    found, expected, 16 * np.finfo(dtype).eps, 1e-7, strict=True
-                )
+                assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+                np.testing.assert_allclose(found, expected, 16 * np.finfo(dtype).eps, 1e-7)
 
 
 @pytest.mark.parametrize("length", [10, 300, 5000])
