@@ -783,20 +783,37 @@ CHUNKS = 128  # 1 GiB of float64, over three times a worker's memory.
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    cluster = LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        memory_limit=WORKER_MEMORY,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        local_directory=str(tmp_path_factory.mktemp("dask")),
-    )
-    with cluster, Client(cluster, set_as_default=False) as client:
+def cluster(tmp_path_factory):
+    # Dask spills once its own data fill this share of the limit. The default of 0.6 leaves no room
+    # for the 100 MiB that an idle worker takes, and the worker is killed at 0.95.
+    with (
+        dask.config.set({"distributed.worker.memory.target": 0.25}),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit=WORKER_MEMORY,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            local_directory=str(tmp_path_factory.mktemp("dask")),
+        ) as cluster,
+    ):
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster, set_as_default=False) as client:
         workers = client.run(lambda dask_worker: dask_worker.id)
         yield client
         assert client.run(lambda dask_worker: dask_worker.id) == workers, "a worker was restarted"
+
+
+def bytes_spilled(client):
+    def of_worker(dask_worker):
+        return dask_worker.data.cumulative_metrics.get(("disk-write", "bytes"), 0)
+
+    return sum(client.run(of_worker).values())
 
 
 def test_cluster_workers_take_one_thread_each(client):
@@ -822,7 +839,9 @@ def test_one_row_beyond_the_clusters_memory(client):
     probs = sc.softmax(x)
     results = sc.logsumexp(x), probs.max(), probs.sum(), sc.cross_entropy(x, length - 1)
     expected = np.log(total), 1 / total, 1, np.log(total) + step * (length - 1)
+    spilled = bytes_spilled(client)
     assert_allclose(dask.compute(*results, scheduler=client), expected, rtol=1e-14)
+    assert bytes_spilled(client) > spilled
 
 
 def test_softmax_regression_beyond_the_clusters_memory(client):
@@ -837,6 +856,7 @@ def test_softmax_regression_beyond_the_clusters_memory(client):
     labels = rows.map_blocks(small_labels.__getitem__, meta=small_labels[:0])
     assert features.size * small.itemsize > 3 * WORKER_MEMORY
     coef, intercept = np.zeros((4, width)), np.zeros(4)
+    spilled = bytes_spilled(client)
     for _ in range(3):
         options = {"intercept": intercept, "class_weight": [1, 2, 1, 0.5]}
         lazy = sc.linear_cross_entropy_and_grad(features, coef, labels, **options)
@@ -845,4 +865,5 @@ def test_softmax_regression_beyond_the_clusters_memory(client):
         for result, wanted in zip(step[:3], expected[:3], strict=True):
             assert_allclose(result, wanted, rtol=1e-12, atol=1e-14)
         coef, intercept = coef - 4 * step.coef, intercept - step.intercept
+    assert bytes_spilled(client) == spilled, "blocks of features were kept"
     assert (sc.top_k(small @ coef.T + intercept, 1).indices[:, 0] == small_labels).mean() > 0.9
