@@ -5,6 +5,7 @@ from statistics import geometric_mean
 
 from . import tables
 from .cells import Shape, function_of
+from .cliffs import LIMITS
 from .results import FIXED_SIZE, OURS, PACKAGES, Results, Row, Rows, cost, ratio
 from .tables import TIMES, duration, factor, grouped, markdown, mean_and_range, ratios
 
@@ -48,8 +49,6 @@ def _code(call: str) -> str:
 
 
 def _shape_in_words(text: str) -> str:
-    if text == FIXED_SIZE:
-        return "as in the call"
     if "+" in text:
         return ", with a bias of ".join(map(_shape_in_words, text.split("+")))
     shape = Shape.parse(text)
@@ -109,9 +108,8 @@ def errors(measured: Results) -> str:
 
 
 def means(measured: Results) -> str:
-    one = _on_threads(measured["table"])
     columns = {
-        "One thread": one,
+        "One thread": _on_threads(measured["table"]),
         "Two threads": _on_threads(measured["table"], 2),
         "AVX2, beside NumPy and PyTorch": measured["avx2"],
     }
@@ -124,14 +122,14 @@ def means(measured: Results) -> str:
     return markdown(
         {"Arrays": words}
         | {title: ratios(within(rows, names)) for title, rows in columns.items()}
-        | {"Our time over the floor": tables.over_floor(within(one, names))}
         for words, names in groups.items()
     )
 
 
 def lost_cells(measured: Results) -> str:
     def conditions(row: Row) -> str:
-        words = [row["dtype"], _shape_in_words(row["shape"])]
+        words = [row["dtype"]]
+        words += [_shape_in_words(row["shape"])] if row["shape"] != FIXED_SIZE else []
         words += ["two threads"] if row.get("threads") == 2 else []
         return ", ".join(words + (["AVX2"] if row["section"] == "avx2" else []))
 
@@ -153,56 +151,48 @@ def neighbours(measured: Results) -> str:
     )
 
 
-def data(measured: Results) -> str:
-    return markdown(
-        {
-            "Logits": _shape_in_words(shape),
-            "Option": option and f"`{option}`",
-            "Time over that on plain logits": mean_and_range(map(cost, rows)),
-        }
-        for (shape, option), rows in grouped(measured["data"], "shape", "option").items()
-    )
-
-
 def breadth(measured: Results) -> str:
-    rows = [row | {"function": function_of(row["call"])} for row in measured["breadth"]]
     return markdown(
-        {"Function": f"`{function}`"}
-        | {
-            _shape_in_words(shape): ratios(cells)
-            for (shape,), cells in grouped(members, "shape").items()
-            if shape != FIXED_SIZE
-        }
-        for (function,), members in grouped(rows, "function").items()
-    )
-
-
-def bias(measured: Results) -> str:
-    return markdown(
-        {
-            "Logits": _shape_in_words(shape),
-            "Gain over adding first": mean_and_range(1 / cost(row) for row in rows),
-            "Ratio": ratios(rows),
-        }
-        for (shape,), rows in grouped(measured["bias"], "shape").items()
+        {"Shape": _shape_in_words(shape), "Ratio": ratios(rows)}
+        for (shape,), rows in grouped(measured["breadth"], "shape").items()
+        if shape != FIXED_SIZE
     )
 
 
 def sampling(measured: Results) -> str:
-    rows = [
-        row | {"Call": _code(row["call"]), "shape": _shape_in_words(row["shape"])}
-        for row in measured["sampling"]
-    ]
-    return tables.pivot(rows, ("Call",), "shape", tables.marked_ratio)
+    return markdown(
+        {"Call": _code(call), "Ratio": ratios(rows)}
+        for (call,), rows in grouped(measured["sampling"], "call").items()
+    )
 
 
 def cliffs(measured: Results) -> str:
-    titles = {"data": "Other data", "length": "One more entry", "k": "`k` larger by one"}
-    rows = [
-        row | {"Function": f"`{function_of(row['call'])}`", "sweep": titles[row["sweep"]]}
-        for row in tables.worst_cliffs(measured["cliffs"])
-    ]
-    return tables.pivot(rows, ("Function",), "sweep", lambda row: factor(row["factor"]))
+    """The functions that exceed a limit."""
+    changes = {"data": "Other data", "length": "One more entry", "k": "`k` larger by one"}
+    table = markdown(
+        {
+            "Function": f"`{function_of(row['call'])}`",
+            "Instruction set": tables.isa_name(row["isa"]),
+            "Change": changes[row["sweep"]],
+            "Factor": factor(row["factor"]),
+        }
+        for row in measured["cliffs"]
+        if row["factor"] > LIMITS[row["sweep"]]
+    )
+    return table or "None."
+
+
+def worst_errors(measured: Results) -> str:
+    """Each result's worst error on any instruction set. The checks of order have a bound of 0."""
+    found = [row for row in measured["worst errors"]["errors"] if row["bound"]]
+    groups = grouped(found, "result", "dtype").values()
+    worst = [max(rows, key=lambda row: row["error"]) for rows in groups]
+    return tables.worst_errors([row | {"isa": ""} for row in worst])
+
+
+def _shapes_slower_with_bias(measured: Results) -> str:
+    shapes = dict.fromkeys(row["shape"] for row in measured["bias"] if cost(row) > 1)
+    return "; ".join(map(_shape_in_words, shapes)) or "none"
 
 
 def _versions(measured: Results) -> str:
@@ -216,12 +206,10 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "lost-cells": lost_cells,
     "programs": lambda measured: tables.programs(measured["programs"]),
     "neighbours": neighbours,
-    "data": data,
     "breadth": breadth,
-    "bias": bias,
     "sampling": sampling,
     "cliffs": cliffs,
-    "worst-errors": lambda measured: tables.worst_errors(measured["worst errors"]["errors"]),
+    "worst-errors": worst_errors,
 }
 # These stand within a sentence.
 FIGURES: dict[str, Callable[[Results], str]] = {
@@ -233,6 +221,10 @@ FIGURES: dict[str, Callable[[Results], str]] = {
     "table-count": lambda measured: str(len(_on_threads(measured["table"]))),
     "cell-count": lambda measured: f"{len(_contested(measured)):,}",
     "lost-count": lambda measured: str(len(_lost(measured))),
+    "bias-ratio": lambda measured: ratios(measured["bias"]),
+    "bias-gain": lambda measured: mean_and_range(1 / cost(row) for row in measured["bias"]),
+    "bias-slower": _shapes_slower_with_bias,
+    "data-cost": lambda measured: mean_and_range(map(cost, measured["data"])),
     "search-cpu": lambda measured: measured["worst errors"]["machine"]["cpu"],
     "search-rounds": lambda measured: str(measured["worst errors"]["machine"]["rounds"]),
 }
