@@ -1,5 +1,6 @@
 """The tables and single figures that report.py fills into the README and the docs."""
 
+import re
 from collections.abc import Callable
 from statistics import geometric_mean
 
@@ -120,8 +121,7 @@ def means(measured: Results) -> str:
         return [row for row in rows if row["group"] in names]
 
     return markdown(
-        {"Arrays": words}
-        | {title: ratios(within(rows, names)) for title, rows in columns.items()}
+        {"Arrays": words} | {title: ratios(within(rows, names)) for title, rows in columns.items()}
         for words, names in groups.items()
     )
 
@@ -160,9 +160,10 @@ def breadth(measured: Results) -> str:
 
 
 def sampling(measured: Results) -> str:
+    rows = [row | {"function": function_of(row["call"])} for row in measured["sampling"]]
     return markdown(
-        {"Call": _code(call), "Ratio": ratios(rows)}
-        for (call,), rows in grouped(measured["sampling"], "call").items()
+        {"Function": f"`{function}`", "Ratio": ratios(members)}
+        for (function,), members in grouped(rows, "function").items()
     )
 
 
@@ -183,8 +184,12 @@ def cliffs(measured: Results) -> str:
 
 
 def worst_errors(measured: Results) -> str:
-    """Each result's worst error on any instruction set. The checks of order have a bound of 0."""
-    found = [row for row in measured["worst errors"]["errors"] if row["bound"]]
+    """The worst errors on any instruction set. Options that leave a bound as it is share a row."""
+    found = [
+        row | {"result": re.sub(r", bias$|(?<=gradient),.*", "", row["result"])}
+        for row in measured["worst errors"]["errors"]
+        if row["bound"]  # The rest check that a result never falls.
+    ]
     groups = grouped(found, "result", "dtype").values()
     worst = [max(rows, key=lambda row: row["error"]) for rows in groups]
     return tables.worst_errors([row | {"isa": ""} for row in worst])

@@ -60,8 +60,8 @@ Notes
 ``-inf`` gives {lowest}, ``+inf`` gives {highest}, and NaN gives NaN.
 
 Other libraries' arrays are treated as ``np.exp`` treats them. So pandas and xarray keep their
-labels, a netCDF4 variable's fill values count as data, and a bfloat16 tensor of PyTorch needs
-``.float()`` first.
+labels, and a bfloat16 tensor of PyTorch needs ``.float()`` first. The fill values of a netCDF4
+variable ``v`` count as data, so pass ``v[:]``.
 
 Examples
 --------
