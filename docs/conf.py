@@ -8,6 +8,7 @@ project = "softmax_c"
 release = softmax_c.__version__
 
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
+templates_path = ["templates"]
 
 # The pages link to each other's headings in the way that GitHub understands.
 myst_heading_anchors = 3
