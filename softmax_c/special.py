@@ -171,6 +171,8 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Any:
         return _softmax(x, axis)
     except TypeError as error:
         scipy_special = _scipy_for(error, x)
+    if is_dask(x):
+        return _dask.on_whole_rows(softmax, {"x": x}, axis=axis)
     return scipy_special.softmax(x, axis)
 
 
@@ -227,6 +229,8 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
         return _log_softmax(x, axis)
     except TypeError as error:
         scipy_special = _scipy_for(error, x)
+    if is_dask(x):
+        return _dask.on_whole_rows(log_softmax, {"x": x}, axis=axis)
     return scipy_special.log_softmax(x, axis)
 
 
@@ -345,4 +349,6 @@ def logsumexp(
         return _logsumexp(a, axis)
     except TypeError as error:
         scipy_special = _scipy_for(error, a, b)
+    if is_dask(a) or is_dask(b):
+        return _dask.logsumexp_of_whole_rows(logsumexp, a, axis, b, keepdims, return_sign)
     return scipy_special.logsumexp(a, axis, b, keepdims, return_sign)

@@ -4,8 +4,8 @@ Where each chunk holds whole rows, the ordinary function runs on it. Most functi
 of a split row. The softmax family and the loss instead reduce each chunk to a few totals per row,
 merge these in a tree, and finish the chunks in a second pass.
 
-Each function takes the arguments of the kernel's entry of the same name. Dask itself is never
-imported here: a caller who holds one of its arrays has imported it.
+A function that is named after an entry of the kernel takes that entry's arguments. Dask itself is
+never imported here: a caller who holds one of its arrays has imported it.
 """
 
 from .activations import log_softmax, logsumexp, softmax
@@ -22,7 +22,8 @@ from .functions import (
 from .linear import linear_cross_entropy
 from .loss import cross_entropy
 from .sampling import sample, sampling_mask, top_k
-from .weighted import weighted_logsumexp
+from .weighted import logsumexp_of_whole_rows, weighted_logsumexp
+from .whole_rows import on_whole_rows
 
 __all__ = [
     "binary_cross_entropy",
@@ -34,6 +35,8 @@ __all__ = [
     "log_softmax",
     "log_softmax_backward",
     "logsumexp",
+    "logsumexp_of_whole_rows",
+    "on_whole_rows",
     "sample",
     "sampling_mask",
     "sigmoid",

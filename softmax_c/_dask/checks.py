@@ -68,7 +68,7 @@ def numeric(x: Any, name: str) -> Any:
 
 def operand(value: Any, name: str) -> Any:
     """An array of numbers. A Python number stays one, since it does not widen the result."""
-    if type(value) in (int, float):
+    if type(value) in (int, float, complex):
         return value
     return numeric(value if is_dask(value) else as_array(value, name, keep_mask=True), name)
 

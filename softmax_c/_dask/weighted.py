@@ -9,7 +9,8 @@ from .. import _softmax_c_kernel as kernel
 from .._inputs.arrays import FLOAT64, Array, Axis, DType, is_dask
 from .._inputs.errors import Shape
 from . import checks
-from .graphs import Axes, Grid
+from .graphs import Axes, Grid, Task
+from .whole_rows import plan
 
 _TERMS = 3
 
@@ -49,16 +50,20 @@ def _may_cancel_in_rows_that_fit(b: Any, shape: Shape, axes: Axes) -> bool:
         return all(own_shape[d] == shape[d] for d in axes) and bool((b < 0).any() and (b > 0).any())
 
 
+def _at_least_1d(value: Any) -> Any:
+    """As in SciPy, a scalar counts as one entry of a row."""
+    return value[None] if is_dask(value) and not value.ndim else value
+
+
 def weighted_logsumexp(a: Any, axis: Axis, b: Any, keepdims: object, return_sign: object) -> Any:
     a, b = checks.operand(a, "a"), checks.operand(b, "b")
     keepdims, return_sign = bool(keepdims), bool(return_sign)
     stand_ins = (np.zeros(1, v.dtype) if hasattr(v, "dtype") else v for v in (a, b))
     like = _whole(((0,), False, return_sign), *stand_ins)
     weigh = partial(_whole, ((), False, False))
-    # As in SciPy, a scalar counts as one entry of a row.
-    shape = checks.common_shape(weigh, {"a": a, "b": b}) or (1,)
+    a, b = _at_least_1d(a), _at_least_1d(b)
+    shape = checks.common_shape(weigh, {"a": a, "b": b})
     axes = kernel.check_axes(axis, len(shape))
-    a, b = (v[None] if is_dask(v) and not v.ndim else v for v in (a, b))
     grid = Grid(a, b, shape=shape)
     if _may_cancel_in_rows_that_fit(b, shape, axes):
         grid.join(axes)  # A sum can cancel over more digits than condensed terms have.
@@ -71,3 +76,21 @@ def weighted_logsumexp(a: Any, axis: Axis, b: Any, keepdims: object, return_sign
     parts = grid.summarize(condense, *operands, axes=axes, fields=2 * _TERMS, dtype=FLOAT64)
     finish = partial(_finish, options, (like[0] if return_sign else like).dtype)
     return grid.finish(_merge, finish, parts, axes, length, like)
+
+
+def _weighted_sum(a: Any, b: Any = 1, **options: Any) -> Any:
+    return np.sum(a * b, **options)
+
+
+def logsumexp_of_whole_rows(
+    logsumexp: Task, a: Any, axis: Axis, b: Any, keepdims: object, return_sign: object
+) -> Any:
+    """For the dtypes that go to SciPy, which the kernel cannot condense."""
+    # SciPy fails on some calls without rows, so a sum shows the result's shape and dtype.
+    arrays = {"a": _at_least_1d(a), "b": _at_least_1d(b)}
+    call, total = plan(_weighted_sum, arrays, axis=axis, keepdims=bool(keepdims))
+    call = call._replace(function=partial(logsumexp, return_sign=bool(return_sign)))
+    if not return_sign:
+        return call.map(total)
+    log_magnitude = total._replace(dtype=np.finfo(total.dtype).dtype)
+    return call.part(0).map(log_magnitude), call.part(1).map(total)

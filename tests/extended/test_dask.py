@@ -569,6 +569,66 @@ def test_functions_of_whole_rows(rng, dtype, shape, axis):
             assert_like_eager(getattr(sc, backward)(*given, **options), expected)
 
 
+FOR_SCIPY = pytest.mark.parametrize("foreign", [np.complex64, np.complex128, np.longdouble])
+
+
+def foreign_values(rng, shape, foreign):
+    real, imaginary = rng.normal(size=(2, *shape))
+    return np.asarray(real + 1j * imaginary if np.dtype(foreign).kind == "c" else real, foreign)
+
+
+def assert_like_eager_in_own_precision(lazy, eager):
+    for result, expected in zip(as_tuple(lazy), as_tuple(eager), strict=True):
+        result = computed(result)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        tolerance = 256 * np.finfo(expected.dtype).eps
+        assert_allclose(result, expected, tolerance, tolerance)
+
+
+@FOR_SCIPY
+@pytest.mark.parametrize("name", ROW_WISE)
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [*(((5, 4, 6), axis) for axis in (0, -1, (0, 2), (), None)), ((0, 3), 1), ((), None)],
+)
+def test_what_goes_to_scipy_is_lazy(rng, foreign, name, shape, axis):
+    x, function = foreign_values(rng, shape, foreign), getattr(special, name)
+    assert_like_eager_in_own_precision(function(da.from_array(x, 2), axis), function(x, axis))
+
+
+@FOR_SCIPY
+@pytest.mark.parametrize("return_sign", [False, True])
+@pytest.mark.parametrize(
+    ("axis", "keepdims"), [(0, False), (-1, True), (None, False), (None, True)]
+)
+def test_weights_that_go_to_scipy(rng, foreign, axis, keepdims, return_sign):
+    a, b = foreign_values(rng, (5, 6), foreign), foreign_values(rng, (6,), foreign)
+    single, scalar = plain_logits(rng, (5, 6), np.float32), foreign_values(rng, (), foreign)
+    for lazy_a, lazy_b, eager_a, eager_b in [
+        (da.from_array(a, 2), None, a, None),
+        (da.from_array(a, 2), da.from_array(b, 4), a, b),
+        (da.from_array(a, 2), [1, 2, 3, 4, 5, 6], a, [1, 2, 3, 4, 5, 6]),
+        (da.from_array(single, 2), b, single, b),
+        (da.from_array(single, 2), 2j, single, 2j),
+        (single, da.from_array(b, 4), single, b),
+        (1.0, da.from_array(b, 4), 1.0, b),
+        (da.from_array(scalar), None, scalar, None),
+    ]:
+        assert_like_eager_in_own_precision(
+            special.logsumexp(lazy_a, axis, lazy_b, keepdims, return_sign),
+            special.logsumexp(eager_a, axis, eager_b, keepdims, return_sign),
+        )
+
+
+@pytest.mark.parametrize("name", ROW_WISE)
+def test_errors_of_calls_that_go_to_scipy(name):
+    function, x = getattr(special, name), np.ones((4, 3), complex)
+    with pytest.raises(np.exceptions.AxisError):
+        function(da.from_array(x, 2), 2)
+    with pytest.raises(TypeError, match="complex128"):  # SciPy would drop the mask.
+        computed(function(da.from_array(np.ma.array(x, mask=np.eye(4, 3)), 2), 1))
+
+
 @pytest.mark.parametrize("wanted", [None, np.float64])
 @pytest.mark.parametrize("axis", [0, -1, (0, 2), None])
 def test_entropy_and_divergence_of_arrays_that_broadcast(rng, axis, wanted):
