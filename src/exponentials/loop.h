@@ -146,9 +146,10 @@ class Loop {
     auto x = at.load(strip.of(logits_)), live = x;
     if (!kPlain && shifts_) live = offsets_.shifted(strip, exp_, x);
     live = at.padded(live, V(-kInfinity<T>));
-    const auto terms = exp_.template term<true>(live, held.offset);
+    const auto argument = exp_.argument(live, held.offset);
     if constexpr (kSetting == kGuessing) held.highest = max(max_of_parts(live), held.highest);
-    // The other stages fill the time until the terms are ready.
+    // exp is a chain of dependent steps, longer than the CPU looks ahead. So the other stages stand
+    // in its middle, where they run while it waits.
     if (kPlain ? kSetting == kOverlapped : strip.index < read_.strips) {
       read_.template step<kPlain>(strip, at, held.highest);
     }
@@ -156,6 +157,9 @@ class Loop {
       if (kPlain ? kSetting == kOverlapped : strip.index < write_.strips) {
         write_.template step<kPlain, kKept>(strip, at, held.formula);
       }
+    }
+    const auto terms = exp_.term(argument);
+    if constexpr (kKept != kNothing) {
       if constexpr (kKept == kTerms) x = terms;
       if (keeps<kSetting, kAcross>()) {
         const bool is_padded = kSetting == kOverlapped || kept_is_padded_;

@@ -53,6 +53,12 @@ class Exp {
   };
 
  public:
+  // x after range reduction: n - k in the lowest bits of `field`, and r.
+  template <int N>
+  struct Argument {
+    Vec<T, N> field, r;
+  };
+
   SC_INLINE Exp() { SC_UNROLL(i, kTerms, slope_[i] = Table::kSlope[i]); }
 
   // Dividing x would round it, so the temperature goes into the constants, where it costs nothing.
@@ -110,7 +116,17 @@ class Exp {
     return evaluate(max(offset.floor, kUnshifted ? x : shifted(x, offset)), offset.rounder).hi;
   }
 
-  // The same, with what its last rounding lost.
+  // The same in two steps, for an unshifted x.
+  template <int N>
+  SC_INLINE Argument<N> argument(const Vec<T, N>& x, const ExponentOffset<T>& offset) const {
+    return reduce(max(offset.floor, x), offset.rounder);
+  }
+  template <int N>
+  SC_INLINE Vec<T, N> term(const Argument<N>& argument) const {
+    return combine(split(argument)).hi;
+  }
+
+  // The term, with what its last rounding lost.
   template <int N>
   SC_INLINE TwoPart<T, N> two_part_term(const Vec<T, N>& x,
                                         const ExponentOffset<T, N>& offset) const {
@@ -129,7 +145,7 @@ class Exp {
   SC_INLINE Vec<T, N> precise_winner_lo(const Vec<T, N>& max, const Vec<T, N>& rounder) const {
     // Other terms are too low by up to twice this times r: see fit_constants.py.
     constexpr T kMeanLoss = 2 * kPowerOfTwo<T, -kDigits<T>>;
-    const Split<N> parts = split(shifted_max(max), rounder);
+    const Split<N> parts = split(reduce(shifted_max(max), rounder));
     const auto r = parts.r * V(inverse_temperature_ / prescale_);
     const auto curvature = exp_curvature<(sizeof(T) == 4 ? 4 : 9)>(r);
     const auto rest = fma(r, fma(r, curvature, V(-kMeanLoss)), parts.power_error);
@@ -165,11 +181,11 @@ class Exp {
 
   template <int N, int M>
   SC_INLINE TwoPart<T, N> evaluate(const Vec<T, N>& x, const Vec<T, M>& rounder) const {
-    return combine(split(x, rounder));
+    return combine(split(reduce(x, rounder)));
   }
 
   template <int N, int M>
-  SC_INLINE Split<N> split(const Vec<T, N>& x, const Vec<T, M>& rounder) const {
+  SC_INLINE Argument<N> reduce(const Vec<T, N>& x, const Vec<T, M>& rounder) const {
     Vec<T, N> field;
     if constexpr (kHasFmaDown) {
       field = fma_down(x, V(per_octave_), rounder);
@@ -177,9 +193,13 @@ class Exp {
       field = fma(x, V(per_octave_), V(T(-0.5) / kSteps)) + rounder;
     }
     const auto n = field - rounder;
-    const auto r = fma(n, V(minus_octave_tail_), fma(n, V(minus_octave_head_), x));
-    return {add_to_exponent(lookup(Table::kPowers, field), field),
-            rough_lookup(Table::kPowerErrors, field), r};
+    return {field, fma(n, V(minus_octave_tail_), fma(n, V(minus_octave_head_), x))};
+  }
+
+  template <int N>
+  static SC_INLINE Split<N> split(const Argument<N>& x) {
+    return {add_to_exponent(lookup(Table::kPowers, x.field), x.field),
+            rough_lookup(Table::kPowerErrors, x.field), x.r};
   }
 
   template <int N>
