@@ -39,8 +39,12 @@ GNU_FLAGS_BY_FOLDER = {
     # At exit, Python before 3.14 ends a daemon thread by unwinding its stack. With exceptions on,
     # that would run the binding's destructors, which release arrays, in a thread without the GIL.
     "cython": ["-fno-exceptions"],
-    # Nothing throws through the kernels, and their unwind tables would add 5% to the extension.
-    "isa": ["-fno-exceptions", "-fno-asynchronous-unwind-tables"],
+    "isa": [
+        # Nothing throws through the kernels, and their unwind tables would add 5% to the extension.
+        *("-fno-exceptions", "-fno-asynchronous-unwind-tables"),
+        # Padding anything but loops would add 3%, and no speed. Clang ignores the second option.
+        *("-fno-align-functions", "-fno-align-jumps", "-Wno-ignored-optimization-argument"),
+    ],
 }
 # GCC assumes an alignment for spilled AVX registers that it does not give the stack on Windows.
 MINGW_FLAGS = ["-Wa,-muse-unaligned-vector-move"]
