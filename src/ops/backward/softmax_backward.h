@@ -14,12 +14,13 @@ struct SoftmaxRule {
   using Factors = PerRow<T>;       // the sums of grad probs
   static constexpr T kAbsent = 0;  // the forward result of an entry that takes no part
   static constexpr int kChains = 4;
+  static constexpr T kLargeSum = kPowerOfTwo<T, kBoost<T>>;
 
   // `probs` are rounded, which already costs the sum an ULP of sum(|grad| probs). So the products
   // can be rounded too, and go in four at a time.
-  template <int N>
+  template <bool kSkipsZeros = true, int N>
   static SC_INLINE void add(Sums& sums, const Vec<T, N>& grad, const Vec<T, N>& probs) {
-    accumulate<4>(sums.sums[0], unless_zero(probs, grad * probs));
+    accumulate<4>(sums.sums[0], kSkipsZeros ? unless_zero(probs, grad * probs) : grad * probs);
   }
 
   static SC_INLINE void prepare(Factors& factors, RowGroup<1> group, const Sums& sums, const V&) {
@@ -31,16 +32,12 @@ struct SoftmaxRule {
     return formula(strip.of(factors), scale);
   }
 
-  static SC_INLINE Mask<T> is_large(const V& sum) {
-    return minus_abs(sum) < V(-kPowerOfTwo<T, kBoost<T>>);
-  }
-
   static SC_INLINE auto formula(const V& sum, const V& scale) {
     // The power of two in a large scale goes onto the probability first. That is exact even if it
     // is subnormal. The rest comes last, so that nothing overflows before the result does.
     const V before = max(binade(scale), V(1)), after = scale * inverse_of_power(before);
     // Beside a large sum, the difference is taken in halves, which cannot overflow.
-    const Mask<T> halves = is_large(sum);
+    const Mask<T> halves = minus_abs(sum) < V(-kLargeSum);
     const V part = select(halves, V(0.5), V(1));
     return [before, part, minus_sum = -sum * part, last = select(halves, after + after, after)](
                const auto& grad, const auto& probs) {
@@ -100,38 +97,55 @@ class SoftmaxBackward : Backward<T, SoftmaxRule<T>> {
   template <class A>
   SC_PASS void row_by_row(const Line& line, Index length) const {
     const Block grads = line[kUpstream], probs = line[kInput], outputs = line[kOutput];
-    const V scale(this->inverse_temperature);
-    for (int i = 0; i < line.rows; ++i) {
-      const Row<A> row = {grads.at<A>(i, 0), probs.at<A>(i, 0), outputs.at<A>(i, 0), length};
-      const V sum = sum_of(row);
-      if (this->inverse_temperature != 1 || any(Rule::is_large(sum))) {
-        write<1>(row, Rule::formula(sum, scale));
-      } else {  // the same bits, with three multiplications fewer
-        write<4>(row, [sum](const auto& grad, const auto& p) {
-          return unless_zero(p, p * (grad - sum));
-        });
+    const auto row_at = [=](Index i) {
+      return Row<A>{grads.at<A>(i, 0), probs.at<A>(i, 0), outputs.at<A>(i, 0), length};
+    };
+    const T largest_plain_sum = this->inverse_temperature == 1 ? Rule::kLargeSum : -1;
+    // Short rows are summed a few ahead, so that writing one does not wait for its sum.
+    constexpr Index kMostAhead = 8, kBytesAhead = 4096;
+    const Index ahead = std::clamp<Index>(kBytesAhead / sizeof(A) / length, 1, kMostAhead);
+    for (Index first = 0, end = line.rows; first < end; first += ahead) {
+      const Index count = std::min(ahead, end - first);
+      T sums[kMostAhead];
+      for (Index i = 0; i < count; ++i) sums[i] = sum_of<false>(row_at(first + i));
+      for (Index i = 0; i < count; ++i) {
+        if (std::abs(sums[i]) <= largest_plain_sum) {  // so every grad is finite
+          write<4>(row_at(first + i), [sum = V(sums[i])](const auto& grad, const auto& p) {
+            return fma(p, grad - sum, V(0));
+          });
+        } else {
+          write_any_row(row_at(first + i), sums[i]);
+        }
       }
     }
   }
 
   template <class A>
-  static SC_INLINE V sum_of(const Row<A>& row) {
+  SC_PASS void write_any_row(const Row<A> row, T sum) const {
+    // A NaN may come from a grad that does not count, since its probability is 0.
+    if (std::isnan(sum)) sum = sum_of<true>(row);
+    write<1>(row, Rule::formula(V(sum), V(this->inverse_temperature)));
+  }
+
+  template <bool kSkipsZeros, class A>
+  static SC_INLINE T sum_of(const Row<A>& row) {
     auto lanes = Rule::Sums::of_nothing();
     Index i = 0;
     for (; i + 4 * W <= row.length; i += 4 * W) {
-      Rule::add(lanes, load_as<T, 4>(row.grad + i), load_as<T, 4>(row.probs + i));
+      Rule::template add<kSkipsZeros>(lanes, load_as<T, 4>(row.grad + i),
+                                      load_as<T, 4>(row.probs + i));
     }
     for (; i < row.length; i += W) {  // the last vector overlaps the one before it
       const Index first = std::min(i, row.length - W);
       const Mask<T> repeats = first_lanes<T>(static_cast<int>(i - first));
-      Rule::add(lanes, load_as<T, 1>(row.grad + first),
-                select(repeats, V(0), load_as<T, 1>(row.probs + first)));
+      Rule::template add<kSkipsZeros>(lanes, load_as<T, 1>(row.grad + first),
+                                      select(repeats, V(0), load_as<T, 1>(row.probs + first)));
     }
     if constexpr (sizeof(T) == 4) {  // doubles fold in fewer steps than two parts
       const Vec<double> wide = tree_sum<2>(widen(rounded(lanes.sums[0])), 0);
-      return V(static_cast<T>(first_lane(fold_lanes<kLanes<double> / 2>(&wide, 1, Plus()))));
+      return static_cast<T>(first_lane(fold_lanes<kLanes<double> / 2>(&wide, 1, Plus())));
     } else {
-      return V(first_lane(rounded(fold_lanes<W / 2>(lanes.sums.data(), 1, Plus()))));
+      return first_lane(rounded(fold_lanes<W / 2>(lanes.sums.data(), 1, Plus())));
     }
   }
 
