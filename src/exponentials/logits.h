@@ -30,6 +30,12 @@ class Edits {
     return at.padded(x, absent);
   }
 
+  // Makes a later row the first.
+  SC_INLINE void advance(Index rows) {
+    bias_.first += rows * bias_.pitch;
+    mask_.first += rows * mask_.pitch;
+  }
+
  private:
   SpacedStrips<T> bias_ = {};
   Strips<std::uint8_t> mask_ = {nullptr, 0};

@@ -14,15 +14,6 @@
 namespace softmax_c {
 namespace {
 
-// The loop is also compiled for each of its common settings, since testing its options as it goes
-// takes a tenth to a fifth of its time. In those, no row is shifted.
-enum Setting {
-  kAnySetting,
-  kAlone,       // it only evaluates
-  kGuessing,    // the same, and it finds this tile's own maxima
-  kOverlapped,  // every stage runs on every strip, on arrays that need no staging and no edits
-};
-
 template <class T, bool kWinnerApart, class Formulas>
 class Loop {
   using V = Vec<T>;
@@ -69,14 +60,14 @@ class Loop {
     const bool moves_logits = kKept == kLogits && tile.copies_logits();
     if (moves_logits) kept_ = tile.terms();
 
-    const bool reads_plainly = read_.strips == tile.strips() && next->reaches(kInput) &&
-                               !tile.has(kMask) && !tile.has(kBias);
+    const bool reads_plainly = read_.strips == tile.strips() && next->reaches(kInput);
     const bool writes_plainly =
         write_.strips == tile.strips() && previous->reaches(kOutput) && !write_.streams;
     // The CPU's own prefetcher keeps up with arrays in cache.
     prefetches_ = tile.plan().is_far;
     if (prefetches_) prefetch_for_neighbours(previous, next ? *next : tile);
-    run(reads_plainly && (writes_plainly || kKept == kNothing) ? kOverlapped : kAnySetting, tile,
+    const Setting overlapped = tile.has(kMask) || tile.has(kBias) ? kEditing : kOverlapped;
+    run(reads_plainly && (writes_plainly || kKept == kNothing) ? overlapped : kAnySetting, tile,
         totals, next_maxima);
 
     if (moves_logits) tile.move_input_to_terms();
@@ -105,7 +96,6 @@ class Loop {
                        PerRow<T>& maxima) const {
     // The portable code is kept small.
     constexpr Setting kIfOverlapped = kPrefersSmallCode ? kAnySetting : kOverlapped;
-    constexpr Setting kIfAlone = kPrefersSmallCode ? kAnySetting : kAlone;
     if (shifts_) setting = kAnySetting;
     if (tile.across()) {
       if (setting == kAlone) return by_strips(tile, totals);
@@ -114,11 +104,13 @@ class Loop {
     }
     const auto run_with = [&](auto sum) {
       using Sum = decltype(sum);
-      // Only short rows gain from a loop without the neighbours' stages.
-      constexpr Setting kAloneIfShort = std::is_same_v<Sum, Short> ? kIfAlone : kAnySetting;
       auto sum_rows = &Loop::sum_rows<Sum, kAnySetting>;
-      if (setting == kAlone) sum_rows = &Loop::sum_rows<Sum, kAloneIfShort>;
       if (setting == kOverlapped) sum_rows = &Loop::sum_rows<Sum, kIfOverlapped>;
+      // Only short rows gain enough from these two.
+      if constexpr (!kPrefersSmallCode && std::is_same_v<Sum, Short>) {
+        if (setting == kAlone) sum_rows = &Loop::sum_rows<Sum, kAlone>;
+        if (setting == kEditing) sum_rows = &Loop::sum_rows<Sum, kEditing>;
+      }
       along(sum_rows, tile, totals, read_.strips ? &maxima : nullptr);
     };
     tile.length() > kLongRow ? run_with(Long::of_nothing()) : run_with(Short::of_nothing());
@@ -150,19 +142,19 @@ class Loop {
     if constexpr (kSetting == kGuessing) held.highest = max(max_of_parts(live), held.highest);
     // exp is a chain of dependent steps, longer than the CPU looks ahead. So the other stages stand
     // in its middle, where they run while it waits.
-    if (kPlain ? kSetting == kOverlapped : strip.index < read_.strips) {
-      read_.template step<kPlain>(strip, at, held.highest);
+    if (kPlain ? runs_every_stage(kSetting) : strip.index < read_.strips) {
+      read_.template step<kSetting>(strip, at, held.highest);
     }
     if constexpr (kKept != kNothing) {
-      if (kPlain ? kSetting == kOverlapped : strip.index < write_.strips) {
-        write_.template step<kPlain, kKept>(strip, at, held.formula);
+      if (kPlain ? runs_every_stage(kSetting) : strip.index < write_.strips) {
+        write_.template step<kSetting, kKept>(strip, at, held.formula);
       }
     }
     const auto terms = exp_.term(argument);
     if constexpr (kKept != kNothing) {
       if constexpr (kKept == kTerms) x = terms;
       if (keeps<kSetting, kAcross>()) {
-        const bool is_padded = kSetting == kOverlapped || kept_is_padded_;
+        const bool is_padded = runs_every_stage(kSetting) || kept_is_padded_;
         is_padded ? x.store(strip.of(kept_) + at.index) : at.store(strip.of(kept_), x);
       }
     }
@@ -171,7 +163,7 @@ class Loop {
 
   template <Setting kSetting, bool kAcross, class At>
   SC_INLINE void prefetch(const Strip<T, kAcross>& strip, const At& at) const {
-    if constexpr (kSetting != kOverlapped || kAcross) {
+    if constexpr (!runs_every_stage(kSetting) || kAcross) {
       strip.prefetch(soon_read_, at);
       if constexpr (kKept != kNothing) strip.prefetch(soon_written_, at);
     } else if constexpr (kKept == kNothing) {  // a fixed lead takes no register
@@ -185,6 +177,7 @@ class Loop {
   // Logits have to be kept only where the next tile's overwrite them.
   template <Setting kSetting, bool kAcross>
   SC_INLINE bool keeps() const {
+    if (kSetting == kEditing) return true;
     if (kSetting == kOverlapped) return kKept == kTerms || kAcross;
     return (kSetting == kAnySetting || kKept == kTerms) && kept_.first;
   }
@@ -230,7 +223,7 @@ class Loop {
     for (int i = 0; i < count; ++i) {
       Registers<Sum> held = loop.template enter<Sum>(Strip<T, false>{first + i, length});
       const Strip<T, false> strip{kAdvances ? 0 : opaque(first + i), length};
-      constexpr bool kIsCommon = kSetting == kOverlapped || kSetting == kAlone;
+      constexpr bool kIsCommon = runs_every_stage(kSetting) || kSetting == kAlone;
       each_group_of<kIsCommon>(
           strip, [&](auto at) { loop.template step<kSetting>(strip, at.opaque(), held); });
       sums[i] = held.sum.to_fold();
@@ -243,15 +236,22 @@ class Loop {
   template <Setting kSetting>
   SC_INLINE void advance(Index rows) {
     logits_.first += rows * logits_.pitch;
-    if constexpr (kKept == kTerms) kept_.first += rows * kept_.pitch;
-    if constexpr (kSetting == kOverlapped) {
+    if constexpr (kSetting == kEditing) {
+      if constexpr (kKept != kNothing) write_.kept.first = kept_.first += rows * logits_.pitch;
+      read_.input.first += rows * read_.input.pitch;
+      read_.edits.advance(rows);
+      read_.logits.first = logits_.first;
+    } else if constexpr (kSetting == kOverlapped) {
       read_.input.first += rows * logits_.pitch;
-      if constexpr (kKept == kTerms) write_.kept.first = kept_.first;
+      if constexpr (kKept == kTerms) write_.kept.first = kept_.first += rows * kept_.pitch;
       if constexpr (kKept == kLogits) write_.kept.first += rows * logits_.pitch;
-      if constexpr (kKept != kNothing) write_.output.first += rows * write_.output.pitch;
     } else {
+      if constexpr (kKept == kTerms) kept_.first += rows * kept_.pitch;
       soon_read_.advance(rows);
       soon_written_.advance(rows);
+    }
+    if constexpr (runs_every_stage(kSetting) && kKept != kNothing) {
+      write_.output.first += rows * write_.output.pitch;
     }
   }
 

@@ -23,20 +23,34 @@ SC_NOINLINE void find_row_maxima(Rows<T>& rows, PerRow<T>& maxima, Slot slot = k
                 [slot](Tile<T>& tile, PerRow<T>& part) { find_max(tile, part, slot); });
 }
 
+// Whether any of a row's flags is set. The first few usually tell.
+template <class T>
+SC_INLINE void find_any(const Strip<T, false>& row, const std::uint8_t* flags, PerRow<T>& found) {
+  constexpr int W = kLanes<T>;
+  bool seen = false;
+  Index i = 0;
+  for (; !seen && i + 4 * W <= row.length; i += 4 * W) seen = any(At<T, 4>{i, 0}.load_flags(flags));
+  if (!seen) row.template each<1>([&](auto at) { seen |= any(at.load_flags(flags)); }, i);
+  found.values[row.index] = seen;
+}
+
+template <class T>
+SC_INLINE void find_any(const Strip<T, true>& rows, const std::uint8_t* flags, PerRow<T>& found) {
+  Vec<T> seen(0);
+  rows.template each<1>([&](auto at) { seen = select(at.load_flags(flags), Vec<T>(1), seen); });
+  found.set(RowGroup<1>{rows.index * kLanes<T>}, seen);
+}
+
 // 1 for a row in which any entry takes part, and 0 for one whose mask is false throughout. Their
 // maxima do not tell them apart, since the entries that take part may all be -inf.
 template <class T>
 SC_NOINLINE void find_rows_with_entries(Rows<T>& rows, PerRow<T>& found) {
-  reduce_maxima(rows, found, [](Tile<T>& tile, PerRow<T>& part) {
-    tile.reduce(
-        [mask = tile.template read<std::uint8_t>(kMask)](auto strip) {
-          if (!mask.first) return Vec<T>(1);
-          Vec<T> seen(0);
-          strip.template each<1>(
-              [&](auto at) { seen = select(at.load_flags(strip.of(mask)), Vec<T>(1), seen); });
-          return seen;
-        },
-        Larger(), [&](RowGroup<1> group, const Vec<T>& seen) { part.set(group, seen); });
+  reduce_maxima(rows, found, [&](Tile<T>& tile, PerRow<T>& part) {
+    rows.template each<1>([&](RowGroup<1> group) { part.set(group, Vec<T>(1)); });
+    if (!tile.has(kMask)) return;
+    tile.each([&part, mask = tile.template read<std::uint8_t>(kMask)](auto strip) {
+      find_any(strip, strip.of(mask), part);
+    });
   });
 }
 

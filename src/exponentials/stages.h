@@ -1,5 +1,5 @@
 // The two stages that the loop runs for its neighbours: reading the next tile's logits, and writing
-// the previous tile's output. With kPlain, they have no bias, mask or streaming to see to.
+// the previous tile's output.
 #pragma once
 
 #include "exponentials/logits.h"
@@ -7,6 +7,20 @@
 
 namespace softmax_c {
 namespace {
+
+// The loop is also compiled for each of its common settings, since testing its options as it goes
+// takes a tenth to a fifth of its time. In those, no row is shifted and nothing is streamed.
+enum Setting {
+  kAnySetting,
+  kAlone,       // it only evaluates
+  kGuessing,    // the same, and it finds this tile's own maxima
+  kOverlapped,  // every stage runs on every strip, on arrays that need no staging and no edits
+  kEditing,     // the same along the lanes, with a bias or a mask
+};
+
+constexpr bool runs_every_stage(Setting setting) {
+  return setting == kOverlapped || setting == kEditing;
+}
 
 template <class T>
 struct ReadStage {
@@ -23,11 +37,11 @@ struct ReadStage {
     logits = tile.edit_input();
   }
 
-  template <bool kPlain, bool kAcross, class At>
+  template <Setting kSetting, bool kAcross, class At>
   SC_INLINE void step(const Strip<T, kAcross>& strip, const At& at, Vec<T>& highest) const {
     auto x = strip.load(input, at);
-    if (kPlain ? kAcross : logits.first != nullptr) {
-      if constexpr (!kPlain) x = edits.apply(strip, at, x);
+    if (kSetting == kAnySetting ? logits.first != nullptr : kSetting == kEditing || kAcross) {
+      if constexpr (kSetting != kOverlapped) x = edits.apply(strip, at, x);
       x.store(strip.of(logits) + at.index);
     }
     highest = max(max_of_parts(at.padded(x, highest)), highest);
@@ -49,11 +63,11 @@ struct WriteStage {
     streams = tile.streams();
   }
 
-  template <bool kPlain, Kept kKept, bool kAcross, int N, bool kPartial, class Formula>
+  template <Setting kSetting, Kept kKept, bool kAcross, int N, bool kPartial, class Formula>
   SC_INLINE void step(const Strip<T, kAcross>& strip, const At<T, N, kPartial>& at,
                       const Formula& formula) const {
     const T* const from = strip.of(kept);
-    if constexpr (kHasStreams && !kAcross && !kPlain) {
+    if constexpr (kHasStreams && !kAcross && kSetting == kAnySetting) {
       if (streams) {
         const Index i = at.index + strip.first_aligned(strip.of(output));
         if (kPartial || i + N * W > strip.length) return;

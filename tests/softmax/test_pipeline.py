@@ -41,6 +41,32 @@ def test_rows_have_the_bits_of_a_call_of_their_own(rng, dtype, shape, masked):
         assert same_bits(whole, tuple(map(np.concatenate, zip(*pieces, strict=True)))), name
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((900, 83), 1), ((12, 4100), 1), ((70, 1024), 0)], ids=str
+)
+def test_a_masked_gradient_with_padding_and_one_masked_label(rng, dtype, shape, axis):
+    x, live = plain_logits(rng, shape, dtype), rng.random(shape) < 0.7
+    labels = labels_for(rng, x, axis)
+    rows = np.moveaxis(live, axis, -1)
+    rows[np.arange(len(rows)), labels] = True
+    rows[1::5] = rows[len(rows) // 2, labels[len(rows) // 2]] = False
+    x[~live] = np.nan
+    for reduction in "none", "mean":
+        check_loss("cross_entropy", x, labels, axis, where=live, reduction=reduction)
+    assert not sc.cross_entropy_and_grad(x, labels, axis, where=live)[1][~live].any()
+
+
+@pytest.mark.parametrize("shape", [(900, 83), (12, 4100)], ids=str)
+def test_a_bias_gives_the_bits_of_the_ready_sum(rng, dtype, shape):
+    x, live = with_odd_rows(rng, shape, dtype), rng.random(shape) < 0.7
+    for of_bias in shape, shape[1:], (shape[0], 1), ():
+        bias = rng.normal(size=of_bias).astype(dtype)
+        for name in SOFTMAX_FAMILY:
+            for where in None, live, live[0]:
+                expected = per_row(name, x + bias, None, where=where)
+                assert same_bits(per_row(name, x, None, bias=bias, where=where), expected), name
+
+
 @pytest.mark.parametrize("shape", [(3, 5, 1000), (2, 21, 643), (1, 70, 528)], ids=str)
 def test_columns_whose_lines_end_in_a_narrower_tile(rng, dtype, shape):
     x = plain_logits(rng, shape, dtype)

@@ -38,7 +38,8 @@ def chunk_loss_totals(int axis, double temperature, dtype, logits, where, /):
     cdef Shape shape = copy_shape(call.get(kInput), axis, sizes)
     mask = call.get(kMask) if call.has(kMask) else None
     totals = chunk_totals(call.get(kInput), mask, axis, temperature, dtype)[[0, 1, 2, 0]]
-    totals[3].squeeze(axis)[...] = sizes[axis] if mask is None else count_live_classes(mask, shape)
+    live_classes = sizes[axis] if mask is None else count_live_classes(mask, shape, False)
+    totals[3].squeeze(axis)[...] = live_classes
     return totals
 
 
@@ -61,10 +62,6 @@ def chunk_cross_entropy(
     own_classes = slice(first, first + x.shape[axis])
 
     cdef Shape shape = copy_shape(x, axis, sizes)
-    if totals is not None:
-        live_classes = np.array(totals[3].squeeze(axis), FLOAT64)
-    else:
-        live_classes = count_live_classes(call.get(kMask), shape) if call.has(kMask) else None
     # Labels count the classes of the whole row, but a distribution is cut as the logits are.
     if labels_given:
         sizes[axis] = options.classes
@@ -74,6 +71,10 @@ def chunk_cross_entropy(
     objective.set_options(
         options.reduction, options.temperature, options.ignore_index, options.smoothing
     )
+    if totals is None:
+        live_classes = objective.count_live(&call, shape)
+    else:
+        live_classes = np.array(totals[3].squeeze(axis), FLOAT64)
     objective.set_weights(shape, class_weight, sample_weight, live_classes)
     objective.check_target(objective.reduction == kNoReduction)
     fit_range(objective)

@@ -56,6 +56,7 @@ cdef extern from "ops/operations.h" namespace "softmax_c" nogil:
 
     cdef struct CountLiveParameters:
         Index copies
+        bint stops_at_one
 
     Operation[CountLiveParameters] kCountLive
     Operation[SurveyParameters] kSurvey
@@ -270,14 +271,14 @@ cdef cnp.ndarray find_labels(FindLabelsParameters* found, cnp.ndarray target, in
     return None if found.has_other_rows else labels
 
 
-cdef cnp.ndarray count_live_classes(cnp.ndarray mask, Shape logits):
+cdef cnp.ndarray count_live_classes(cnp.ndarray mask, Shape logits, bint stops_at_one):
     """How many classes the mask leaves to each row. The result broadcasts to the rows."""
     cdef CallBuilder call
     cdef CountLiveParameters parameters
     cdef int axis = logits.axis - (logits.ndim - mask.ndim)
     cdef Index classes = logits.sizes[logits.axis]
     cdef bint varies = 0 <= axis < mask.ndim and mask.shape[axis] == classes
-    parameters.copies = 1 if varies else classes
+    parameters.copies, parameters.stops_at_one = 1 if varies else classes, stops_at_one
     cdef Axes axes = <Axes>1 << axis if axis >= 0 else 0
     call.begin(mask, axes, kFloat32 if classes <= 1 << 24 else kFloat64)
     call.put(kMask, mask)

@@ -1,7 +1,7 @@
 // Counts the classes of each row that a mask leaves in.
 #pragma once
 
-#include "tiling/rows.h"
+#include "exponentials/row_maxima.h"
 
 namespace softmax_c {
 namespace {
@@ -14,11 +14,19 @@ struct CountLive {
   using Tally = NoTally;
   using Count = Reduced<T, 0, 0, 1>;
   T copies;
+  bool stops_at_one;
 
   CountLive(const Call&, const Parameters& parameters)
-      : copies(static_cast<T>(parameters.copies)) {}
+      : copies(static_cast<T>(parameters.copies)), stops_at_one(parameters.stops_at_one) {}
 
   void operator()(Rows<T>& rows, Tally&) const {
+    PerRow<T> counts;
+    stops_at_one ? find_rows_with_entries(rows, counts) : count(rows, counts);
+    rows.write(kRowResult, counts);
+  }
+
+ private:
+  void count(Rows<T>& rows, PerRow<T>& counts) const {
     PerGroup<Count> found;
     rows.reduce(found, [](Tile<T>& tile) {
       return [mask = tile.template read<std::uint8_t>(kMask)](auto strip) {
@@ -30,10 +38,8 @@ struct CountLive {
         return lanes;
       };
     });
-    PerRow<T> counts;
     rows.template each<1>(
         [&](RowGroup<1> group) { counts.set(group, found[group].plain_sums[0] * Vec<T>(copies)); });
-    rows.write(kRowResult, counts);
   }
 };
 

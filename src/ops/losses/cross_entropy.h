@@ -223,24 +223,24 @@ class CrossEntropy {
                                   Pipeline& pipeline) const {
     Gradients gradients;
     find_coefficients(rows.count(), targets, sums, gradients);
-    bool undefined = false;
+    bool needs_mending = false;
     rows.template each<2>([&](auto group) {
-      undefined |= prepare_gradient(group, targets, sums, gradients, pipeline);
+      needs_mending |= prepare_gradient(group, targets, sums, gradients, pipeline);
     });
-    // The next tile's loop writes only the scaled terms, and the labels are then mended in place.
-    if (!spreads_ && !undefined && !rows.has(kMask) && rows.tile().reaches(kOutput) &&
+    // The next tile's loop writes only the scaled terms, and the labels are then updated in place.
+    if (!spreads_ && !needs_mending && rows.tile().reaches(kOutput) &&
         pipeline.of_gradient.postpone_output(rows)) {
       return pipeline.labels.copy(targets.labels, rows.count());
     }
     rows.sweep([&](Tile<T>& tile) {
       write_scaled_terms(tile, exponentials_.exp(), sums.terms, pipeline.of_gradient.formulas);
-      if (undefined) clear_idle_rows(tile, gradients);
+      if (needs_mending) clear_idle_rows(tile, gradients);
       if (spreads_) subtract_spread_shares(tile, targets, gradients);
       if (call_.data[Parameters::kLabel]) {
         targets.labels.update(tile, {tile.destination(kOutput), kLanes<T>}, pipeline.label_factor,
                               pipeline.label_addend);
       }
-      fill_masked(tile, T(0));
+      if (needs_mending || spreads_) fill_masked(tile, T(0));
       tile.commit(kOutput);
     });
   }
@@ -257,7 +257,8 @@ class CrossEntropy {
     if (has_rare_rows) range_.redo_coefficients(count, targets, g.coefficient);
   }
 
-  // Returns whether any of the rows is undefined.
+  // Returns whether the formulas may miss a 0 that a weight or the mask calls for: in an undefined
+  // row, or at a masked label.
   template <int N>
   SC_INLINE bool prepare_gradient(RowGroup<N> group, const Targets<T>& targets, const Sums& sums,
                                   Gradients& g, Pipeline& pipeline) const {
@@ -268,7 +269,12 @@ class CrossEntropy {
       g.coefficient.set(group, coefficient = unless_zero(mass, coefficient));
       times_mass = coefficient * mass * V(kUnboost<T>);
     }
-    const auto scale = weighted_scale(summary.total(), summary.if_defined(times_mass));
+    // A row of padding has neither terms nor a coefficient, and any finite scale gives it zeros.
+    const auto total = summary.total();
+    const auto counts = coefficient + total.hi != V(0);
+    const auto scale =
+        weighted_scale(select(counts, total, exactly(Vec<T, N>(kPowerOfTwo<T, kTop<T>>))),
+                       keep(counts, summary.if_defined(times_mass)));
     // The margin keeps the winner's scaled term apart from all others, however they are rounded.
     const auto winner = summary.winner.hi;
     const auto most_others = winner * V(0.875);
@@ -287,7 +293,8 @@ class CrossEntropy {
       pipeline.label_factor.set(group, select(dominates, V(0), V(1)));
       pipeline.label_addend.set(group, select(dominates, minus_others, V(0) - coefficient));
     }
-    return any(scale.factor.hi != scale.factor.hi);
+    return any(scale.factor.hi != scale.factor.hi) ||
+           any(keep(counts, targets.label_logit.get(group)) < V(-kLargest<T>));
   }
 
   // A row with a coefficient of 0 has a gradient of 0, even if its probabilities are undefined.

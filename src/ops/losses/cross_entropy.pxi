@@ -13,8 +13,7 @@ def cross_entropy(
     cdef Shape shape = copy_shape(x, check_axis(axis, x.ndim), sizes)
     cdef Objective objective = objective_for(shape, as_target(target, shape))
     objective.set_options(reduction, temperature, ignore_index, label_smoothing)
-    live_classes = count_live_classes(call.get(kMask), shape) if call.has(kMask) else None
-    objective.set_weights(shape, class_weight, sample_weight, live_classes)
+    objective.set_weights(shape, class_weight, sample_weight, objective.count_live(&call, shape))
     # An error must leave `out` as it was.
     if out is not None or not can_defer_labels(objective):
         objective.check_target(keeps_rows_apart(objective.reduction, with_gradient))
@@ -26,9 +25,8 @@ def cross_entropy(
         call.put_row_result(kRowResult, of_loss, False, 0)
     cdef BoundOperation operation = kCrossEntropy.bind(&objective.parameters)
     if with_gradient:
-        is_revisited = call.has(kMask) or objective.spreads()
         gradient = run_for_output(
-            &call, operation, masked_logits, out, of_gradient, kInput, is_revisited
+            &call, operation, masked_logits, out, of_gradient, kInput, objective.spreads()
         )
     else:
         call.run(operation)

@@ -50,6 +50,12 @@ cdef class Objective:
         ignored = check_ignore_index(ignore_index, self.kind == kLabels)
         return set_label_rules(rules, rules.classes, ignored)
 
+    cdef cnp.ndarray count_live(self, CallBuilder* call, Shape logits):
+        """For set_weights(). Only smoothing needs more than whether a row has a class."""
+        if not call.has(kMask):
+            return None
+        return count_live_classes(call.get(kMask), logits, self.parameters.smoothing == 0)
+
     cdef int set_weights(
         self, Shape logits, class_weight, sample_weight, cnp.ndarray live_classes
     ) except -1:

@@ -78,7 +78,8 @@ struct FindLabelsParameters {
 
 // Gives the number of True entries in each row of kMask, which is also the kInput.
 struct CountLiveParameters {
-  Index copies;  // how often each entry counts
+  Index copies;       // how often each entry counts
+  bool stops_at_one;  // which is quicker, and still tells which rows have none
 };
 
 }  // namespace softmax_c
