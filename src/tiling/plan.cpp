@@ -11,15 +11,14 @@ namespace {
 // lanes get a larger tile, from the second-level cache. Strided rows do not, and enough tiles must
 // remain for threads to share.
 constexpr Index kLargeTileBytes = 64 * 1024, kMinLargeTiles = 8;
-constexpr Index kPipelinedTileBytes = 32 * 1024;  // since three are in flight
+// A pipeline with an output has three in flight, so they are smaller, unless that leaves few rows.
+constexpr Index kPipelinedTileBytes = 32 * 1024, kFewRows = 8;
 // A row longer than this is cut into segments, which threads can share. An operation that keeps its
 // terms leaves a row whole while they fit the second-level cache.
 constexpr Index kWholeRowLength = 128 * 1024, kKeptRowBytes = 1024 * 1024;
 // A segment is long enough that merging its totals costs little.
 constexpr Index kSegmentBytes = 64 * 1024;
-// The same two limits across a strided axis, where a tile has to be many rows wide. Its segments
-// are longer if the array has few rows.
-constexpr Index kWholeColumnLength = 2048;
+// The same across a strided axis. Its segments are longer if the array has few rows.
 constexpr Index kColumnSegmentLength = 128;
 // Across a strided axis, shorter runs than this waste most of what the memory delivers.
 // But a tile of such runs must leave room in the second-level cache. Both double for main memory.
@@ -115,7 +114,10 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   const Index row_bytes = segment_length * item_size;
   Index tile_bytes = kTileBytes;
   if (!across && tiling >= kReducedRows && is_contiguous(call, kInput)) {
-    const Index wanted = tiling >= kPipelinedRows ? kPipelinedTileBytes : kLargeTileBytes;
+    Index wanted = kLargeTileBytes;
+    if (tiling >= kPipelinedRows && call.data[kOutput]) {
+      wanted = std::clamp(kFewRows * row_bytes, kPipelinedTileBytes, kLargeTileBytes);
+    }
     const Index share = call.rows.total() * row_bytes / kMinLargeTiles;
     tile_bytes = std::min(wanted, std::max(tile_bytes, share));
   }
@@ -129,7 +131,8 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
     if (across) rows = std::max(rows, segments > 1 ? kMaxBatchRows : run_rows);
   }
   if (across || rows >= lanes) rows = std::max<Index>(lanes, rows & -lanes);
-  rows = std::min<Index>(rows, tiling == kSearchedRows && segments > 1 ? 1 : kMaxBatchRows);
+  rows =
+      std::min<Index>(rows, tiling == kSearchedRows && !across && segments > 1 ? 1 : kMaxBatchRows);
   line_rows = static_cast<int>(std::min(rows, call.rows.size[line_dim]));
   line_pitch = static_cast<int>(round_up(line_rows, lanes));
   lines = 1;
@@ -165,8 +168,11 @@ bool Plan::gains_from_overlap(const Call& call) const {
   // A staged tile is in the first-level cache already. The first and last tiles of a task lack a
   // neighbour, so there have to be more than those.
   if (segments > 1 || !(direct[kInput] || has_direct_columns[kInput])) return false;
-  if (across || length <= kLongRow) return batches >= 3 * threads;
-  // On its own, a long row guesses its offset. That leaves only its output to overlap.
+  if (across || length <= kLongRow || call.data[kMask] || call.data[kBias]) {
+    return batches >= 3 * threads;
+  }
+  // On its own, a long row without edits guesses its offset. That leaves only its output to
+  // overlap.
   return call.data[kOutput] && batches >= (is_far ? 2 : 8) * threads;
 }
 

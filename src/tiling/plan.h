@@ -40,6 +40,9 @@ constexpr bool can_outrun_memory(int lanes) { return lanes >= 8; }
 // is alone in its tile can guess instead: see exponentials/guess.h.
 constexpr Index kLongRow = 4096;
 
+// Across the lanes, where a tile has to be many rows wide, a longer row is cut into segments.
+constexpr Index kWholeColumnLength = 2048;
+
 // A search along a row narrows it down to a block of at most this many entries.
 constexpr Index kMaxBlockLength = 1024;
 
@@ -50,9 +53,8 @@ constexpr Index longest_short_row(Index item_size) { return 256 / item_size - 1;
 enum Tiling {
   kElementwise,
   kReducedRows,  // it reduces its rows, so more of them per tile help: see kLargeTileBytes
-  // The same, and it picks entries by position. Rows that lie across the lanes are then short and
-  // whole, a batch of several segments is a single row, and a segment's length is a multiple of
-  // kMaxBlockLength.
+  // The same, and it picks entries by position. Along the lanes, a batch of several segments is
+  // then a single row, and a segment's length is a multiple of kMaxBlockLength.
   kSearchedRows,
   kPipelinedRows,  // like kReducedRows, with three tiles in flight: see exponentials/pipeline.h
   kKeptRows,       // the same, and it keeps its terms for the output if it has one

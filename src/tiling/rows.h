@@ -27,7 +27,7 @@ class Rows {
   // `scratch` is this thread's. If threads share rows, the other threads' scratch memory follows
   // it.
   Rows(const Call& call, const Plan& plan, Index index, char* scratch)
-      : batch_(call, plan, index, scratch), whole_(batch_, 0, scratch) {}
+      : batch_(call, plan, index, scratch), whole_(batch_, 0, plan.segment_length, scratch) {}
 
   int count() const { return batch_.rows(); }
   bool has(Slot slot) const { return whole_.has(slot); }
@@ -72,13 +72,13 @@ class Rows {
     each_segment([&](Tile<T>& tile, int, bool) { visit(tile); });
   }
 
-  // The same on this thread and in order, for the segments that hold the columns [begin, end).
+  // The same on this thread and in order. Of rows in segments, it takes only the columns
+  // [begin, end), which start a segment or lie within one.
   template <class Visit>
   void sweep_in_order(Index begin, Index end, const Visit& visit) {
     if (whole_.whole()) return visit(whole_);
-    const Index length = batch_.plan.segment_length;
-    for (Index segment = begin / length; segment * length < end; ++segment) {
-      Tile<T> tile(batch_, segment, batch_.scratch);
+    for (const Index length = batch_.plan.segment_length; begin < end; begin += length) {
+      Tile<T> tile(batch_, begin, std::min(begin + length, end), batch_.scratch);
       visit(tile);
     }
   }
@@ -124,7 +124,9 @@ class Rows {
       const Index first = span * plan.segments_per_span;
       const Index end = std::min(first + plan.segments_per_span, plan.segments);
       for (Index segment = first; segment < end; ++segment) {
-        Tile<T> tile(batch_, segment, batch_.scratch + worker * plan.scratch_bytes);
+        const Index begin = segment * plan.segment_length;
+        Tile<T> tile(batch_, begin, begin + plan.segment_length,
+                     batch_.scratch + worker * plan.scratch_bytes);
         visit(tile, span, segment == first);
       }
     });
@@ -210,7 +212,7 @@ SC_INLINE void run_task(const Operation& operation, const Call& call, const Plan
 // - from kPipelinedRows on, Pipeline, which that function receives as a third argument, and which
 //   lasts from one batch to the next;
 // - for kSearchedRows, static Index workspace_bytes(Plan, Parameters), and
-//   static Index longest_across(Call, Parameters, bool is_column), which is at most 2048;
+//   static Index longest_across(Call, Parameters, bool is_column);
 // - optionally bool run_tiny(Call) const, which does a call that a plan would only slow down.
 template <class T, template <class> class Operation>
 bool run(const Call& call, typename Operation<T>::Parameters& parameters, int threads) {

@@ -15,12 +15,13 @@ class Tile {
   static constexpr Index kNearLead = 2048, kFarLead = 8192, kColumnLead = 8, kShortColumn = 32;
 
  public:
-  Tile(const Batch& batch, Index segment, char* scratch)
+  // For the columns [begin, end), which lie within one segment. It stops where the rows do.
+  Tile(const Batch& batch, Index begin, Index end, char* scratch)
       : batch_(batch),
         plan_(batch.plan),
         scratch_(scratch),
-        begin_(segment * plan_.segment_length),
-        length_(std::min(plan_.segment_length, plan_.length - begin_)) {}
+        begin_(begin),
+        length_(std::min(end, plan_.length) - begin) {}
 
   // The tile that this thread takes next, if the plan is pipelined.
   Tile* next = nullptr;

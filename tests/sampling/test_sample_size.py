@@ -17,6 +17,13 @@ def test_against_a_sort(rng, isa, dtype, options):
         check_draws(rng, x, size, where=(rng.random(shape) < 0.6) | (x == x[:, :1]), **options)
 
 
+@pytest.mark.parametrize("options", FILTERS, ids=str)
+@pytest.mark.parametrize("length", [3000, 140_000])
+def test_a_few_draws_from_a_long_row(rng, isa, length, options):
+    x = plain_logits(rng, (2, 2 * length), np.float32)[:, ::2]
+    check_draws(rng, x, 12, where=rng.random(length) < 0.6, **options)
+
+
 @pytest.mark.parametrize("length", LENGTHS)
 @pytest.mark.parametrize("size", [1, 5, (3, 1, 4), 20_000], ids=str)
 def test_a_seed_gives_the_draws_of_generator_choice(rng, isa, length, size):

@@ -41,6 +41,18 @@ def test_rows_of_several_segments(rng, isa, options):
     check(x, where=rng.random(x.shape[1]) < 0.9, **options)
 
 
+@pytest.mark.parametrize("rows", [5, 37, 300])
+def test_columns_of_several_segments(rng, isa, dtype, rows):
+    x = np.asfortranarray(plain_logits(rng, (rows, 2200), dtype))
+    check(x, min_p=0.01)
+    check(x, where=rng.random(x.shape) < 0.9, min_p=0.01)
+    for columns, value in [(0, nan), (-1, nan), (1500, inf), (slice(None), -inf)]:
+        spoiled = x.copy("F")
+        spoiled[rows - 2, columns] = value
+        with pytest.raises(ValueError, match=rf"position \(?{rows - 2}\b"):
+            sc.sampling_mask(spoiled, min_p=0.01)
+
+
 @pytest.mark.parametrize("length", [10, 50, 700])
 def test_it_is_what_sample_draws_where_rounding_decides(rng, isa, dtype, length):
     x = np.round(rng.normal(0, 0.5, length), 1).astype(dtype)
@@ -73,7 +85,9 @@ def test_a_finite_logit_is_kept_however_low(isa, dtype, length):
         assert np.flatnonzero(sc.sampling_mask(x, **options)).tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize("options", [{"top_k": 1}, {"top_k": 4}, {"top_p": 0.7}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"top_k": 1}, {"top_k": 4}, {"top_p": 0.7}, {"min_p": 0.1}], ids=str
+)
 def test_every_axis_and_layout(rng, isa, options):
     for shape in [(5, 9, 37), (2, 2100, 5), (140, 18)]:
         x = plain_logits(rng, shape)

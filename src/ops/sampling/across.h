@@ -1,4 +1,4 @@
-// Tiles of whole rows that lie across the lanes. A column is one vector, and its number is small
+// Tiles that lie across the lanes. A column is one vector, and its number in the tile is small
 // enough to be exact in T.
 #pragma once
 

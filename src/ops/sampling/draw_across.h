@@ -17,13 +17,13 @@ class DrawAcross {
   // The terms of a vector of rows take the filter's workspace, when it is done with it.
   static Index workspace_bytes(const Plan& plan) { return FilterAcross<T>::workspace_bytes(plan); }
 
-  DrawAcross(Rows<T>& rows, Tile<T>& tile, const Filters<T>& filters)
+  DrawAcross(Rows<T>& rows, const Filters<T>& filters)
       : rows_(rows),
         filters_(filters),
-        filter_(rows, tile, filters),
-        end_(tile.length() * W),
+        filter_(rows, filters),
+        end_(rows.plan().length * W),
         terms_(reinterpret_cast<T*>(rows.workspace())),
-        next_input_(tile.next_tile(kInput)) {}
+        next_input_(rows.tile().next_tile(kInput)) {}
 
   // These two fill kRowResult, and return whether every row has a distribution.
   SC_NOINLINE bool draw_once() const {

@@ -1,7 +1,8 @@
 // Draws from long rows, one at a time.
 //
-// A single draw first chooses a block by its mass, and then an entry within that block. Where the
-// filters have collected the few entries that they keep, the draw is among those instead.
+// Each of a few draws first chooses a block by its mass, and then an entry within that block. Where
+// the filters have collected the few entries that they keep, it is among those instead. Many draws
+// share a table.
 #pragma once
 
 #include "ops/sampling/cumulative.h"
@@ -31,13 +32,28 @@ class DrawAlong {
         block_masses_(reinterpret_cast<T*>(
             rows.workspace() + FilterAlong<T>::workspace_bytes(rows.plan(), filters.top_k))) {}
 
-  // Returns kNoColumn for a row without a distribution.
-  SC_INLINE Index draw_once(int row, double number) {
-    if (!filter_.cut_row(row)) return kNoColumn;
-    return filter_.candidates_are_kept ? draw_from_candidates(number) : draw_from_blocks(number);
+  // Up to this many, draws by blocks take less time than filling a table.
+  Index few_draws() const {
+    const Index entries_per_draw =
+        std::max(Index{2} << block_bits_, filters_.has_top_k ? filters_.top_k / 2 : 0);
+    return length_ / entries_per_draw;
   }
 
-  // Fills the row's cells, or returns false if it has no distribution.
+  // These two fill the row's cells, or return false if it has no distribution.
+
+  SC_INLINE bool draw_few(int row, Index draws, char* cells, Index draw_step) {
+    if (!filter_.cut_row(row)) return false;
+    filter_.candidates_are_kept ? apply_min_p_to_candidates() : weigh_all_blocks();
+    for (; draws > 0; --draws, cells += draw_step) {
+      const double number = read_number(cells);
+      const Index column =
+          filter_.candidates_are_kept ? draw_from_candidates(number) : draw_from_blocks(number);
+      if (column == kNoColumn) return false;
+      write_column(cells, column);
+    }
+    return true;
+  }
+
   SC_NOINLINE bool draw_many(int row, DrawTable table, char* cells, Index draw_step) {
     if (!filter_.cut_row(row)) return false;
     rows_.sweep_in_order(0, length_, [&](Tile<T>& tile) {
@@ -62,22 +78,30 @@ class DrawAlong {
   }
   static Index blocks_of(Index length, int block_bits) { return ((length - 1) >> block_bits) + 1; }
 
-  Index draw_from_candidates(double quantile) {
+  void apply_min_p_to_candidates() {
     Candidates<T>& found = filter_.search.found;
     for (Index i = 0; filters_.has_min_p && i < found.count; ++i) {
       found.masses[i] *= static_cast<T>(found.values[i] >= filter_.cut.value);
     }
+  }
+
+  Index draw_from_candidates(double quantile) const {
+    const Candidates<T>& found = filter_.search.found;
     const Index drawn = locate(found.masses, found.count, quantile);
     return drawn < 0 ? kNoColumn : found.columns[drawn];
   }
 
-  SC_INLINE Index draw_from_blocks(double quantile) {
+  SC_INLINE void weigh_all_blocks() {
     T masses[kMaxBlockLength];
     rows_.sweep([&](Tile<T>& tile) { weigh_blocks(tile); });
     if (const Index column = filter_.cut.column; 0 <= column && column < length_) {
       const Index count = weigh_block(column >> block_bits_, masses);
       block_masses_[column >> block_bits_] = static_cast<T>(total_mass(masses, count));
     }
+  }
+
+  SC_INLINE Index draw_from_blocks(double quantile) const {
+    T masses[kMaxBlockLength];
     const Index block = locate(block_masses_, blocks_of(length_, block_bits_), quantile);
     if (block < 0) return kNoColumn;
     const Index within = locate(masses, weigh_block(block, masses), quantile);

@@ -1,4 +1,4 @@
-// Finds where the filters cut short rows, with one row in each lane. Sums have two parts, so that
+// Finds where the filters cut rows, with one row in each lane. Sums have two parts, so that
 // very unlikely entries keep their mass beside the winner.
 #pragma once
 
@@ -29,19 +29,22 @@ class FilterAcross {
 
  public:
   // It takes the start of the workspace, which is free again once cuts() has returned.
-  static Index workspace_bytes(const Plan& plan) { return 2 * plan.length * Index{sizeof(V)}; }
+  static Index workspace_bytes(const Plan& plan) {
+    return 2 * plan.segment_length * Index{sizeof(V)};
+  }
 
-  FilterAcross(const Rows<T>& rows, Tile<T>& tile, const Filters<T>& filters)
+  // Rows in segments can take no other filter than min_p.
+  FilterAcross(Rows<T>& rows, const Filters<T>& filters)
       : filters_(filters),
-        end_(tile.length() * W),
+        end_(rows.tile().length() * W),
         sorted_(reinterpret_cast<T*>(rows.workspace())),
         sorted_terms_(sorted_ + end_) {
-    find_max(tile, maxima);
-    input = tile.read(kInput);
+    find_row_maxima(rows, maxima);
+    if (rows.tile().whole()) input = rows.tile().read(kInput);
   }
 
   PerRow<T> maxima;
-  Strips<T> input;
+  Strips<T> input = {};
 
   // They never keep -inf. Those of a row without a distribution mean nothing.
   SC_INLINE LaneCuts<T> cuts(RowGroup<1> group) const {

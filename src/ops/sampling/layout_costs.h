@@ -24,14 +24,15 @@ Index busy_lanes(const Call& call) {
 // Rows this short always lie across the lanes. A small call need not work out more than that.
 constexpr Index kAlwaysAcross = 16;
 
+// Up to `longest`, which is by default what the plan keeps in one tile.
 template <class T>
-Index break_even_length(const LayoutCosts& costs, Index busy_lanes, bool is_column) {
-  constexpr double kLongest = 2048;  // that the plan allows
-  constexpr double kGather = 3;      // along the lanes, a column is copied an entry at a time
+Index break_even_length(const LayoutCosts& costs, Index busy_lanes, bool is_column,
+                        double longest = kWholeColumnLength) {
+  constexpr double kGather = 3;  // along the lanes, a column is copied an entry at a time
   const double extra_per_entry = costs.per_vector_across / static_cast<double>(busy_lanes) -
                                  costs.per_vector_along / kLanes<T> - (is_column ? kGather : 0);
-  const bool breaks_even = extra_per_entry * kLongest > costs.per_row_along;
-  const double length = breaks_even ? costs.per_row_along / extra_per_entry : kLongest;
+  const bool breaks_even = extra_per_entry * longest > costs.per_row_along;
+  const double length = breaks_even ? costs.per_row_along / extra_per_entry : longest;
   return std::max(kAlwaysAcross, static_cast<Index>(length));
 }
 

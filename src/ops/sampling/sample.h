@@ -52,29 +52,22 @@ struct Sample {
 
   // These two return whether every row has a distribution.
   SC_NOINLINE bool draw_across(Rows<T>& rows) const {
-    bool defined = true;
-    rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
-      const DrawAcross<T> across(rows, tile, filters);
-      defined = draws == 1 ? across.draw_once() : across.draw_many(table_for(rows), draw_step);
-    });
-    return defined;
+    const DrawAcross<T> across(rows, filters);
+    return draws == 1 ? across.draw_once() : across.draw_many(table_for(rows), draw_step);
   }
 
   SC_NOINLINE bool draw_along(Rows<T>& rows) const {
     DrawAlong<T> along(rows, filters);
+    const bool takes_few = draws == 1 || draws <= along.few_draws();
     bool defined = true;
     rows.each_line([&](const Line& line) {
       for (int i = 0; i < line.rows; ++i) {
         const int row = line.first_row + i;
         char* const cells = line[kRowResult].at<char>(i, 0);
-        if (draws == 1) {
-          const Index column = along.draw_once(row, read_number(cells));
-          write_column(cells, column);
-          defined &= column != kNoColumn;
-        } else if (!along.draw_many(row, table_for(rows), cells, draw_step)) {
-          write_column(cells, kNoColumn);
-          defined = false;
-        }
+        const bool has_drawn = takes_few ? along.draw_few(row, draws, cells, draw_step)
+                                         : along.draw_many(row, table_for(rows), cells, draw_step);
+        if (!has_drawn) write_column(cells, kNoColumn);
+        defined &= has_drawn;
       }
     });
     return defined;

@@ -41,7 +41,7 @@ struct SamplingMask {
     }
     // All the time then goes into the bools. Across the lanes, only columns get several at once.
     return break_even_length<T>({is_column ? 12 : 12 + 3.0 * W, 8, 130}, busy_lanes<T>(call),
-                                is_column);
+                                is_column, static_cast<double>(kMaxRowLength));
   }
 
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
@@ -74,18 +74,25 @@ struct SamplingMask {
 
   // These two return whether every row has a distribution.
   SC_NOINLINE bool mark_across(Rows<T>& rows) const {
-    bool defined = true;
+    const FilterAcross<T> filter(rows, filters);
+    std::uint64_t undefined[kMaxBatchRows / W] = {};
     rows.sweep_in_order(0, rows.plan().length, [&](Tile<T>& tile) {
-      const FilterAcross<T> filter(rows, tile, filters);
+      restore_logits(tile);
+      const Strips<T> input = tile.read(kInput);
       each_group_by_line(rows, [&](const Line& line, int row, RowGroup<1> group) {
-        const Block kept = kept_from(line, row, tile.length());
-        const std::uint64_t undefined = mark_lanes(filter, group, kept);
-        for (int lane = 0; undefined && lane < std::min(W, kept.rows); ++lane) {
-          if (!(undefined >> lane & 1)) continue;
-          keep_nothing(kept, lane);
-          defined = false;
-        }
+        Block kept = kept_from(line, row, tile.length());
+        kept.data += tile.first_column() * step;
+        undefined[group.first / W] |= mark_lanes(filter, group, columns_of(input, group), kept);
       });
+    });
+    bool defined = true;
+    each_group_by_line(rows, [&](const Line& line, int row, RowGroup<1> group) {
+      const std::uint64_t lanes = undefined[group.first / W];
+      for (int lane = 0; lanes && lane < std::min(W, line.rows - row); ++lane) {
+        if (!(lanes >> lane & 1)) continue;
+        keep_nothing(kept_from(line, row, rows.plan().length), lane);
+        defined = false;
+      }
     });
     return defined;
   }
@@ -106,9 +113,8 @@ struct SamplingMask {
 
   // Returns a bit for each lane whose row has no distribution.
   static SC_PASS std::uint64_t mark_lanes(const FilterAcross<T>& filter, RowGroup<1> group,
-                                          const Block kept) {
+                                          const T* input, const Block kept) {
     const LaneCuts<T> cuts = filter.cuts(group);
-    const T* const input = columns_of(filter.input, group);
     const int lanes = std::min(W, kept.rows);
     V column(0), check = filter.maxima.get(group) - filter.maxima.get(group);
     for (Index i = 0; i < kept.length; ++i, column = column + V(1)) {
@@ -141,16 +147,18 @@ struct SamplingMask {
     return defined;
   }
 
-  static SC_PASS bool mark_run(const T* x, Index count, T least, bool* kept, Index step) {
-    V check(0);
-    Strip<T, false>{0, count}.each_long([&](auto at) {
-      const auto these = at.load(x);
-      check = check | or_of_parts(keep(these != these, these));
-      const std::uint64_t bits = ~lane_bits(these < V(least));
-      const int lanes = at.lanes ? at.lanes : decltype(at)::kVectors * W;
-      write_bits(bits, lanes, kept + at.index * step, step);
-    });
-    return !any(check != check);
+  static SC_PASS bool mark_run(const T* __restrict x, Index count, T least, bool* __restrict kept,
+                               Index step) {
+    // Compilers turn these loops into vector code.
+    std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t> nans = 0;
+    const auto mark = [&](Index stride) {
+      for (Index i = 0; i < count; ++i) {
+        kept[i * stride] = x[i] >= least;
+        if (x[i] != x[i]) ++nans;
+      }
+    };
+    step == 1 ? mark(1) : mark(step);
+    return nans == 0;
   }
 };
 
