@@ -79,6 +79,8 @@ class Loop {
  private:
   SC_NOINLINE void prefetch_for_later_passes(const Tile<T>& tile) {
     prefetches_ = tile.plan().batches > 1 || tile.length() > kTallColumn;
+    // In cache, prefetches would only hold up the stores of terms to the output.
+    if (kKept == kTerms && tile.terms_in_output() && !tile.plan().is_far) prefetches_ = false;
     if (!prefetches_) return;
     soon_read_ = soon_written_ = tile.next_tile(kInput);
     if (kKept == kNothing || !tile.keeps_terms() || tile.streams()) return;

@@ -37,7 +37,9 @@ SC_INLINE void find_any(const Strip<T, false>& row, const std::uint8_t* flags, P
 template <class T>
 SC_INLINE void find_any(const Strip<T, true>& rows, const std::uint8_t* flags, PerRow<T>& found) {
   Vec<T> seen(0);
-  rows.template each<1>([&](auto at) { seen = select(at.load_flags(flags), Vec<T>(1), seen); });
+  for (At<T, 1> at{0, 0}; at.index < rows.length && any(seen < Vec<T>(1)); at.index += kLanes<T>) {
+    seen = select(at.load_flags(flags), Vec<T>(1), seen);
+  }
   found.set(RowGroup<1>{rows.index * kLanes<T>}, seen);
 }
 

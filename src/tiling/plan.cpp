@@ -23,6 +23,8 @@ constexpr Index kColumnSegmentLength = 128;
 // Across a strided axis, shorter runs than this waste most of what the memory delivers.
 // But a tile of such runs must leave room in the second-level cache. Both double for main memory.
 constexpr Index kMinRunBytes = 512, kColumnTileBytes = 256 * 1024;
+// A line of this size repays a tile of its own.
+constexpr Index kMinPipelinedLineBytes = 2 * 1024;
 // An input this large probably comes from main memory. More lines can be on their way from there to
 // the second-level cache than to the first. Across a strided axis the first is faster all the same.
 constexpr Index kFarBytes = 8 * 1024 * 1024;
@@ -78,7 +80,7 @@ Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Ne
   choose_layout(call, lanes, needs);
   size_tiles(call, item_size, lanes, tiling);
   find_direct_arrays(call, item_size);
-  divide_work(call, item_size, tiling, max_threads);
+  divide_work(call, item_size, lanes, tiling, max_threads);
   choose_output_route(call, item_size, lanes, can_stream, tiling);
   place_scratch(call, item_size, lanes);
 }
@@ -136,14 +138,19 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   line_rows = static_cast<int>(std::min(rows, call.rows.size[line_dim]));
   line_pitch = static_cast<int>(round_up(line_rows, lanes));
   lines = 1;
-  if (across && line_dim > 0) {
+  // Short lines share a batch, unless a pipeline can work on each in place.
+  const bool is_overlapped = tiling >= kPipelinedRows && line_rows == line_pitch &&
+                             call.rows.stride[line_dim][kInput] == item_size &&
+                             !needs_conversion(call, kInput) &&
+                             line_rows * row_bytes >= kMinPipelinedLineBytes;
+  if (across && line_dim > 0 && !is_overlapped) {
     lines = static_cast<int>(std::min(rows / line_pitch, call.rows.size[line_dim - 1]));
   }
   batches = 1;
   for (int d = 0; d < call.rows.count; ++d) batches *= divide_up(call.rows.size[d], extent(d));
 }
 
-void Plan::divide_work(const Call& call, int item_size, Tiling tiling, int max_threads) {
+void Plan::divide_work(const Call& call, int item_size, int lanes, Tiling tiling, int max_threads) {
   const Index batch_bytes = lines * line_rows * length * item_size;
   const Index bytes = call.rows.total() * length * item_size;
   batches_per_bundle =
@@ -155,7 +162,7 @@ void Plan::divide_work(const Call& call, int item_size, Tiling tiling, int max_t
   threads = std::min(threads, threads_split_rows ? spans : bundles);
   brief = bytes < kBytesToWake;
 
-  pipelined = tiling >= kPipelinedRows && gains_from_overlap(call);
+  pipelined = tiling >= kPipelinedRows && gains_from_overlap(call, lanes);
   bundles_per_task = 1;
   if (pipelined) {
     bundles_per_task =
@@ -164,10 +171,13 @@ void Plan::divide_work(const Call& call, int item_size, Tiling tiling, int max_t
   tasks = static_cast<int>(divide_up(bundles, bundles_per_task));
 }
 
-bool Plan::gains_from_overlap(const Call& call) const {
+bool Plan::gains_from_overlap(const Call& call, int lanes) const {
   // A staged tile is in the first-level cache already. The first and last tiles of a task lack a
   // neighbour, so there have to be more than those.
   if (segments > 1 || !(direct[kInput] || has_direct_columns[kInput])) return false;
+  // A line's last tile is staged too if it ends in a partial vector, so it must be a small part.
+  const Index line_size = call.rows.size[line_dim];
+  if (across && line_size % lanes != 0 && line_size < 3 * line_rows) return false;
   if (across || length <= kLongRow || call.data[kMask] || call.data[kBias]) {
     return batches >= 3 * threads;
   }

@@ -117,8 +117,8 @@ struct Plan {
  private:
   void choose_layout(const Call& call, int lanes, const Needs& needs);
   void size_tiles(const Call& call, int item_size, int lanes, Tiling tiling);
-  void divide_work(const Call& call, int item_size, Tiling tiling, int max_threads);
-  bool gains_from_overlap(const Call& call) const;
+  void divide_work(const Call& call, int item_size, int lanes, Tiling tiling, int max_threads);
+  bool gains_from_overlap(const Call& call, int lanes) const;
   void find_direct_arrays(const Call& call, int item_size);
   void choose_output_route(const Call& call, int item_size, int lanes, bool can_stream,
                            Tiling tiling);

@@ -7,30 +7,25 @@
 namespace softmax_c {
 namespace {
 
-// Here and below, the array holds elements of type A, and the tile holds them as E.
-template <Direction kDirection, class A, class E>
-SC_INLINE void move_one(E& staged, A& element) {
-  if constexpr (kDirection == kIntoTile) {
-    staged = element;
-  } else {
-    element = static_cast<A>(staged);
-  }
+template <Direction kDirection, class E>
+SC_INLINE void move_one(E& staged, E& element) {
+  kDirection == kIntoTile ? staged = element : element = staged;
 }
 
 // Row by row: the tile holds each row contiguously.
-template <Direction kDirection, class A, class E>
+template <Direction kDirection, class E>
 SC_PASS void move_along(const Block& given, E* tile, Index pitch) {
   const Block block = given;
-  constexpr Index kSize = sizeof(A), kTooShortForVectors = 8;
+  constexpr Index kSize = sizeof(E), kTooShortForVectors = 8;
   if (block.length < kTooShortForVectors) {
     for (Index i = 0; i < block.length; ++i) {
       for (Index row = 0; row < block.rows; ++row)
-        move_one<kDirection>(tile[row * pitch + i], *block.at<A>(row, i));
+        move_one<kDirection>(tile[row * pitch + i], *block.at<E>(row, i));
     }
     return;
   }
   for (int row = 0; row < block.rows; ++row, tile += pitch) {
-    A* const first = block.at<A>(row, 0);
+    E* const first = block.at<E>(row, 0);
     const auto move_row = [&](Index stride) {
       for (Index i = 0; i < block.length; ++i) move_one<kDirection>(tile[i], first[i * stride]);
     };
@@ -93,21 +88,27 @@ SC_PASS void copy_columns(const Block& given, T* tile, Index pitch) {
 }
 
 // Any strides, an element at a time.
-template <Direction kDirection, int W, class A, class E>
+template <Direction kDirection, int W, class E>
 SC_PASS void gather_columns(const Block& given, E* tile, Index pitch) {
   const Block block = given;
-  const Index stride = block.row_stride / Index{sizeof(A)};
+  const Index stride = block.row_stride / Index{sizeof(E)};
   if (block.rows == 1) {  // a small call, for which the loops below would be most of the work
     for (Index column = 0; column < block.length; ++column, tile += W) {
-      move_one<kDirection>(*tile, *block.at<A>(0, column));
+      move_one<kDirection>(*tile, *block.at<E>(0, column));
       if (kDirection == kIntoTile) repeat<W>([tile, filler = *tile](int i) { tile[i] = filler; });
     }
     return;
   }
   for (int row = 0; row < block.rows; row += W, tile += pitch) {
     const int lanes = std::min(W, block.rows - row);
+    if (kDirection == kIntoTile && stride == 1 && lanes == W) {  // the columns of a mask
+      for (Index column = 0; column < block.length; ++column) {
+        std::memcpy(tile + column * W, block.at<E>(row, column), W * sizeof(E));
+      }
+      continue;
+    }
     for (Index column = 0; column < block.length; ++column) {
-      A* const first = block.at<A>(row, column);
+      E* const first = block.at<E>(row, column);
       E* const staged = tile + column * W;
       if (kDirection == kIntoTile && (stride == 0 || lanes < W)) {
         const E filler = *first;  // lanes without a row get a harmless value too
@@ -116,8 +117,6 @@ SC_PASS void gather_columns(const Block& given, E* tile, Index pitch) {
       }
       if (lanes < W) {
         for (int i = 0; i < lanes; ++i) move_one<kDirection>(staged[i], first[i * stride]);
-      } else if (kDirection == kIntoTile && stride == 1) {
-        for (int i = 0; i < W; ++i) staged[i] = first[i];
       } else {
         repeat<W>([&](int i) { move_one<kDirection>(staged[i], first[i * stride]); });
       }
@@ -139,10 +138,10 @@ SC_PASS void reverse_columns(const Block& block, T* tile, Index pitch) {
 }
 
 // Across the lanes: the tile holds strips of kLanes rows, each with a vector for every column.
-template <Direction kDirection, class T, class A, class E>
+template <Direction kDirection, class T, class E>
 void move_across(const Block& block, E* tile, Index pitch) {
   constexpr int W = kLanes<T>;
-  if constexpr (std::is_same_v<T, A>) {
+  if constexpr (std::is_same_v<T, E>) {
     constexpr Index kSize = sizeof(T);
     if (block.row_stride == kSize) return copy_columns<kDirection>(block, tile, pitch);
     if (block.step == kSize && block.row_stride != 0 && block.rows > 1) {
@@ -151,11 +150,11 @@ void move_across(const Block& block, E* tile, Index pitch) {
     if (kDirection == kIntoTile && block.step == -kSize && block.rows > 1) {
       const Block forward = {block.at<char>(0, block.length - 1), block.row_stride, kSize,
                              block.rows, block.length};
-      move_across<kDirection, T, A>(forward, tile, pitch);
+      move_across<kDirection, T>(forward, tile, pitch);
       return reverse_columns(block, tile, pitch);
     }
   }
-  gather_columns<kDirection, W, A>(block, tile, pitch);
+  gather_columns<kDirection, W>(block, tile, pitch);
 }
 
 // Copies between contiguous `values` and `count` elements of any type that lie `step` bytes apart.
@@ -214,7 +213,7 @@ SC_NOINLINE void convert_across(ElementType type, const Block& block, T* convert
   }
   if constexpr (kDirection == kIntoTile)
     convert_along<kDirection>(type, runs, converted, runs.length);
-  move_across<kDirection, T, T>(copy, tile, pitch);
+  move_across<kDirection, T>(copy, tile, pitch);
   if constexpr (kDirection == kOutOfTile)
     convert_along<kDirection>(type, runs, converted, runs.length);
 }

@@ -120,8 +120,8 @@ class Tile {
   SC_INLINE Lookahead next_tile(Slot slot) const {
     if (!whole()) return ahead(slot, (begin_ + length_) * batch_.step(slot));
     if (batch_.last) return ahead(slot, 0);
-    return ahead(slot, plan_.lines > 1 ? plan_.lines * batch_.line_stride(slot)
-                                       : rows() * batch_.row_stride(slot));
+    return ahead(slot, has_whole_lines() ? plan_.lines * batch_.line_stride(slot)
+                                         : rows() * batch_.row_stride(slot));
   }
   SC_INLINE Lookahead this_tile(Slot slot) const { return ahead(slot, begin_ * batch_.step(slot)); }
   // For a pass that works on the array in place: what it will reach as the prefetch arrives.
@@ -218,11 +218,16 @@ class Tile {
       // Scratch memory is in cache already, so these prefetches evict nothing.
       return {reinterpret_cast<std::uintptr_t>(scratch_), 0, 0, level};
     }
-    if (plan_.lines > 1) {  // taken to fill their stretch of memory
+    if (has_whole_lines()) {  // taken to fill their stretch of memory
       const Index strip_bytes = batch_.line_stride(slot) / (plan_.line_pitch / W);
       return {first, bytes(strip_bytes), bytes(strip_bytes / length_), level};
     }
     return {first, bytes(W * row_stride), bytes(is_transposed(slot) ? W * step : step), level};
+  }
+
+  // Whether the next tile begins in a later line.
+  bool has_whole_lines() const {
+    return across() && plan_.line_dim > 0 && plan_.line_rows == call().rows.size[plan_.line_dim];
   }
 
   // For a tile across the lanes.
@@ -283,8 +288,8 @@ class Tile {
         return transpose_into_rows<kDirection>(block, tile, pitch);
       }
     }
-    if (plan_.across) return move_across<kDirection, T, E>(block, tile, pitch);
-    move_along<kDirection, E>(block, tile, pitch);
+    if (plan_.across) return move_across<kDirection, T>(block, tile, pitch);
+    move_along<kDirection>(block, tile, pitch);
   }
 
   // A row that has several dimensions lies in runs of the innermost.
