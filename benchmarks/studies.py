@@ -24,6 +24,8 @@ SWEEP_ELEMENTS = 200_000
 NEIGHBOURS = {
     "odd lengths": ("100001x2", "24001x17", "4001x65"),
     "views": ("256x1000:sliced", "256x1000:reversed"),
+    "channels of small images": ("48x21x196@1", "32x100x64@1"),
+    "a few long columns": ("50000x4@0", "12x1500x11@1"),
     "power-of-two strides": ("1024x1024@0", "65536x16:F", "4096x32x8@1"),
 }
 

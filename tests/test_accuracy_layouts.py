@@ -104,6 +104,31 @@ def test_many_short_lines_of_rows(rng, dtype, shape):
         check_loss("cross_entropy", x, labels, 1, reduction=reduction, **options)
 
 
+@pytest.mark.parametrize("shape", [(9, 40, 32), (7, 21, 208), (5, 37, 110)], ids=str)
+def test_channels_of_small_images(rng, dtype, shape):
+    x = plain_logits(rng, shape, dtype)
+    for name in ROW_WISE:
+        check(name, *arguments(name, rng, x, 1))
+
+
+@pytest.mark.parametrize("shape", [(9, 300, 3), (2, 700, 11), (1, 2100, 32)], ids=str)
+def test_a_few_long_columns(rng, dtype, shape):
+    x = plain_logits(rng, shape, dtype)
+    for name in ROW_WISE:
+        check(name, *arguments(name, rng, x, 1))
+    check_each_layout("softmax_and_logsumexp", (x, 1), where=rng.random(shape) < 0.7)
+    halves = x.astype(np.float16)
+    check("softmax", halves, 1, out=halves.copy())
+    check("log_softmax", halves[..., 1:], 1, dtype=dtype)
+
+
+@pytest.mark.parametrize("element_type", [np.float16, np.float32])
+def test_a_few_columns_of_several_segments(rng, element_type):
+    x = plain_logits(rng, (106_000, 5), np.float32).astype(element_type)
+    check("softmax_and_logsumexp", x, 0)
+    check_loss("cross_entropy", x, labels_for(rng, x, 0), 0, where=rng.random(x.shape) < 0.99)
+
+
 @pytest.mark.parametrize("run", [2, 7, 8, 33])
 def test_a_row_that_lies_in_short_runs(rng, dtype, run):
     x = plain_logits(rng, (3, 40_000 // run, run + 1), dtype)[:, 1:, 1:]

@@ -32,6 +32,7 @@ SHAPES = [
     *((2, m) for m in range(511, 528)),
     *((2, m) for m in range(129, 193, 3)),  # A search takes shorter rows across the lanes.
     (5, 2051),
+    *((n, 1003) for n in (3, 11, 17)),  # As columns, these are transposed into rows.
 ]
 LONG_ROWS = [(1, 2**17 + 3), (1, 2**18 + 3)]
 ROOM = 2**23

@@ -1,6 +1,7 @@
 #include "tiling/plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
@@ -16,6 +17,8 @@ constexpr Index kPipelinedTileBytes = 32 * 1024, kFewRows = 8;
 // A row longer than this is cut into segments, which threads can share. An operation that keeps its
 // terms leaves a row whole while they fit the second-level cache.
 constexpr Index kWholeRowLength = 128 * 1024, kKeptRowBytes = 1024 * 1024;
+// The same for all the columns together, where a tile transposes a few long ones.
+constexpr Index kWholeTransposedBytes = 2 * kKeptRowBytes;
 // A segment is long enough that merging its totals costs little.
 constexpr Index kSegmentBytes = 64 * 1024;
 // The same across a strided axis. Its segments are longer if the array has few rows.
@@ -69,6 +72,29 @@ int choose_line_dim(const Dims& rows, int lanes) {
   return longest;
 }
 
+// Whether a few long columns, such as those of 10,000 x 3, are quicker transposed into rows than
+// left in the layout that has this line.
+bool gains_from_transposing(const Call& call, int line_dim, int item_size, int lanes,
+                            Tiling tiling) {
+  // The costs of an element, in units of its cost in a full vector across the lanes.
+  constexpr double kTransposed = 1.25, kGathered = 3, kPartialVector = 1.1, kEvaluatedTwice = 1.5;
+  constexpr double kPerRow = 30, kPerTile = 500;
+  const int inner = call.rows.count - 1;
+  const Index columns = call.rows.size[inner], length = call.axis.total();
+  if (length < kPerRow || columns > kMaxBatchRows || !interleaved(call, inner)) return false;
+  if (line_dim != inner && columns == 2) return false;  // that stride is gathered in vectors
+
+  const double elements = static_cast<double>(length) * columns;
+  double as_it_lies = columns % lanes ? kPartialVector * round_up(columns, lanes) / columns : 1;
+  if (line_dim != inner) as_it_lies = kGathered;
+  double transposed = kTransposed + kPerRow / length + kPerTile / elements;
+  if (tiling == kKeptRows) {  // segments that are staged cannot keep their terms
+    if (length > kWholeColumnLength) as_it_lies *= kEvaluatedTwice;
+    if (elements * item_size > kWholeTransposedBytes) transposed *= kEvaluatedTwice;
+  }
+  return transposed < as_it_lies;
+}
+
 }  // namespace
 
 Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Needs& needs,
@@ -77,8 +103,9 @@ Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Ne
   Tiling tiling = needs.tiling;
   if (tiling == kKeptRows && !call.data[kOutput]) tiling = kPipelinedRows;
   is_far = call.rows.total() * length * item_size >= kFarBytes;
-  choose_layout(call, lanes, needs);
-  size_tiles(call, item_size, lanes, tiling);
+  choose_layout(call, item_size, lanes, needs, tiling);
+  size_segments(call, item_size, lanes, tiling);
+  size_batches(call, item_size, lanes, tiling);
   find_direct_arrays(call, item_size);
   divide_work(call, item_size, lanes, tiling, max_threads);
   choose_output_route(call, item_size, lanes, can_stream, tiling);
@@ -87,14 +114,21 @@ Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Ne
 
 // For contiguous rows the layout follows from their length alone, so that a row's bits do not
 // depend on its batch.
-void Plan::choose_layout(const Call& call, int lanes, const Needs& needs) {
+void Plan::choose_layout(const Call& call, int item_size, int lanes, const Needs& needs,
+                         Tiling tiling) {
   line_dim = choose_line_dim(call.rows, lanes);
   const bool fills_lanes = 4 * call.rows.size[line_dim] >= lanes;
   const bool is_column = interleaved(call, line_dim) && fills_lanes;
   across = length <= (is_column ? needs.longest_column_across : needs.longest_row_across);
+  transposes_columns = tiling != kElementwise && tiling != kSearchedRows &&
+                       gains_from_transposing(call, line_dim, item_size, lanes, tiling);
+  if (transposes_columns) {
+    across = false;
+    line_dim = call.rows.count - 1;
+  }
 }
 
-void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling) {
+void Plan::size_segments(const Call& call, int item_size, int lanes, Tiling tiling) {
   if (across) {
     segment_length = length;
     if (length > kWholeColumnLength) {
@@ -102,6 +136,10 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
       segment_length =
           std::clamp(kSegmentBytes / column_bytes, kColumnSegmentLength, kWholeColumnLength);
     }
+  } else if (transposes_columns) {
+    const Index column_bytes = call.rows.size[line_dim] * item_size;
+    const bool whole = length * column_bytes <= kWholeTransposedBytes;
+    segment_length = whole ? length : round_up(kSegmentBytes / column_bytes, 4 * lanes);
   } else if (tiling == kElementwise) {
     segment_length = std::min(length, kTileBytes / item_size);
   } else {
@@ -112,7 +150,10 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   segments = divide_up(length, segment_length);
   segments_per_span = divide_up(segments, kMaxSpans);
   spans = static_cast<int>(divide_up(segments, segments_per_span));
+}
 
+// How many rows a tile has room for, in one line or several.
+Index Plan::rows_per_tile(const Call& call, int item_size, int lanes, Tiling tiling) const {
   const Index row_bytes = segment_length * item_size;
   Index tile_bytes = kTileBytes;
   if (!across && tiling >= kReducedRows && is_contiguous(call, kInput)) {
@@ -133,8 +174,17 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
     if (across) rows = std::max(rows, segments > 1 ? kMaxBatchRows : run_rows);
   }
   if (across || rows >= lanes) rows = std::max<Index>(lanes, rows & -lanes);
-  rows =
-      std::min<Index>(rows, tiling == kSearchedRows && !across && segments > 1 ? 1 : kMaxBatchRows);
+  // A pipeline starts anew after a narrower tile, so a line of under two tiles stays in one.
+  const Index line_size = call.rows.size[line_dim];
+  if (transposes_columns || (across && line_size < 2 * rows && line_size <= kMaxBatchRows)) {
+    rows = std::max(rows, round_up(line_size, lanes));
+  }
+  const bool searches_segments = tiling == kSearchedRows && !across && segments > 1;
+  return std::min<Index>(rows, searches_segments ? 1 : kMaxBatchRows);
+}
+
+void Plan::size_batches(const Call& call, int item_size, int lanes, Tiling tiling) {
+  const Index rows = rows_per_tile(call, item_size, lanes, tiling);
   line_rows = static_cast<int>(std::min(rows, call.rows.size[line_dim]));
   line_pitch = static_cast<int>(round_up(line_rows, lanes));
   lines = 1;
@@ -142,7 +192,7 @@ void Plan::size_tiles(const Call& call, int item_size, int lanes, Tiling tiling)
   const bool is_overlapped = tiling >= kPipelinedRows && line_rows == line_pitch &&
                              call.rows.stride[line_dim][kInput] == item_size &&
                              !needs_conversion(call, kInput) &&
-                             line_rows * row_bytes >= kMinPipelinedLineBytes;
+                             line_rows * segment_length * item_size >= kMinPipelinedLineBytes;
   if (across && line_dim > 0 && !is_overlapped) {
     lines = static_cast<int>(std::min(rows / line_pitch, call.rows.size[line_dim - 1]));
   }
@@ -248,7 +298,7 @@ void Plan::place_scratch(const Call& call, int item_size, int lanes) {
     if (direct[slot] || slot == kInput || slot == kOutput) continue;
     staging[slot] = claim(slot == kMask ? elements : tile_bytes);
   }
-  if (across && converts) converted = claim(tile_bytes);
+  if (converts && (across || transposes_columns)) converted = claim(tile_bytes);
   if (segments > 1) span_totals = claim(spans * kMaxTotalsBytes);
   if (segments > 1 && terms_in_output) kept_offsets = claim(segments * item_size);
 }

@@ -72,6 +72,8 @@ struct Plan {
 
   // Whether a vector holds one element from each of several rows, or a piece of one row.
   bool across;
+  // Whether a few long columns lie along the lanes, with a whole line of them in each tile.
+  bool transposes_columns;
 
   Index length;  // of a row
   Index segment_length, segments, segments_per_span;
@@ -100,7 +102,7 @@ struct Plan {
   Index staging[kSlots];
   bool has_direct_columns[kSlots];  // see Tile::reaches
   // Further tiles in the scratch memory. The first two may be the input's staging: see
-  // place_scratch(). Across rows, an array of another type goes through the third.
+  // place_scratch(). An array of another type is transposed through the third.
   Index logits, terms, converted;
   bool streams;  // the output is written past the cache
   CacheLevel prefetch_level;
@@ -115,8 +117,10 @@ struct Plan {
   void add_workspace(Index bytes);
 
  private:
-  void choose_layout(const Call& call, int lanes, const Needs& needs);
-  void size_tiles(const Call& call, int item_size, int lanes, Tiling tiling);
+  void choose_layout(const Call& call, int item_size, int lanes, const Needs& needs, Tiling tiling);
+  void size_segments(const Call& call, int item_size, int lanes, Tiling tiling);
+  Index rows_per_tile(const Call& call, int item_size, int lanes, Tiling tiling) const;
+  void size_batches(const Call& call, int item_size, int lanes, Tiling tiling);
   void divide_work(const Call& call, int item_size, int lanes, Tiling tiling, int max_threads);
   bool gains_from_overlap(const Call& call, int lanes) const;
   void find_direct_arrays(const Call& call, int item_size);

@@ -200,20 +200,22 @@ SC_NOINLINE void convert_along(ElementType type, const Block& block, T* tile, In
   }
 }
 
-// move_across() for such an array. It passes through `converted`, in the order of its own memory.
+// move_across() or transpose_into_rows() for such an array. It passes through `converted`, in the
+// order of its own memory.
 template <Direction kDirection, class T>
-SC_NOINLINE void convert_across(ElementType type, const Block& block, T* converted, T* tile,
-                                Index pitch) {
+SC_NOINLINE void convert_and_transpose(ElementType type, const Block& block, bool across,
+                                       T* converted, T* tile, Index pitch) {
   constexpr Index kSize = sizeof(T);
   char* const data = reinterpret_cast<char*>(converted);
   Block runs = block, copy = {data, block.length * kSize, kSize, block.rows, block.length};
-  if (block.rows > 1 && std::abs(block.row_stride) < std::abs(block.step)) {
+  if (!across || (block.rows > 1 && std::abs(block.row_stride) < std::abs(block.step))) {
     runs = {block.data, block.step, block.row_stride, static_cast<int>(block.length), block.rows};
     copy = {data, kSize, block.rows * kSize, block.rows, block.length};
   }
   if constexpr (kDirection == kIntoTile)
     convert_along<kDirection>(type, runs, converted, runs.length);
-  move_across<kDirection, T>(copy, tile, pitch);
+  across ? move_across<kDirection, T>(copy, tile, pitch)
+         : transpose_into_rows<kDirection>(copy, tile, pitch);
   if constexpr (kDirection == kOutOfTile)
     convert_along<kDirection>(type, runs, converted, runs.length);
 }

@@ -213,6 +213,7 @@ class Tile {
     const Index row_stride = batch_.row_stride(slot), step = batch_.step(slot);
     const auto first = address(slot, offset);
     const CacheLevel level = plan_.prefetch_level;
+    if (plan_.transposes_columns) return {first, bytes(length_ * row_stride), 0, level};
     if (!plan_.across) return {first, bytes(row_stride), 0, level};
     if (whole() && length_ > kTallColumn && rows() > 2 * W) {
       // Scratch memory is in cache already, so these prefetches evict nothing.
@@ -227,7 +228,8 @@ class Tile {
 
   // Whether the next tile begins in a later line.
   bool has_whole_lines() const {
-    return across() && plan_.line_dim > 0 && plan_.line_rows == call().rows.size[plan_.line_dim];
+    return (across() || plan_.transposes_columns) && plan_.line_dim > 0 &&
+           plan_.line_rows == call().rows.size[plan_.line_dim];
   }
 
   // For a tile across the lanes.
@@ -278,15 +280,16 @@ class Tile {
   SC_INLINE void move_block(Slot slot, const Block& block, E* tile, Index pitch) const {
     if constexpr (std::is_same_v<E, T>) {
       const ElementType type = batch_.call.type[slot];
+      const bool is_transposed = !plan_.across && plan_.evenly_spaced[slot] && block.rows > 1 &&
+                                 block.row_stride == size_of(type);
       if (type != kElementTypeOf<T>) {
-        if (!plan_.across) return convert_along<kDirection>(type, block, tile, pitch);
-        return convert_across<kDirection>(type, block, scratch<T>(plan_.converted).first, tile,
-                                          pitch);
+        if (!plan_.across && !(plan_.transposes_columns && is_transposed)) {
+          return convert_along<kDirection>(type, block, tile, pitch);
+        }
+        return convert_and_transpose<kDirection>(type, block, plan_.across,
+                                                 scratch<T>(plan_.converted).first, tile, pitch);
       }
-      if (!plan_.across && plan_.evenly_spaced[slot] && block.rows > 1 &&
-          block.row_stride == sizeof(T)) {
-        return transpose_into_rows<kDirection>(block, tile, pitch);
-      }
+      if (is_transposed) return transpose_into_rows<kDirection>(block, tile, pitch);
     }
     if (plan_.across) return move_across<kDirection, T>(block, tile, pitch);
     move_along<kDirection>(block, tile, pitch);

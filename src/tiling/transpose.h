@@ -150,7 +150,7 @@ SC_INLINE auto dense_transposition(Index length, std::integer_sequence<int, I...
 
 // The other way round: the block's columns are contiguous, and the tile holds it row by row.
 template <Direction kDirection, class T>
-SC_INLINE void transpose_into_rows(const Block& block, T* tile, Index pitch) {
+SC_NOINLINE void transpose_into_rows(const Block& block, T* tile, Index pitch) {
   for (int row = 0; row < block.rows; row += kLanes<T>) {
     const Block turned = {block.at<char>(row, 0), block.step, block.row_stride,
                           static_cast<int>(block.length), std::min(kLanes<T>, block.rows - row)};
