@@ -39,16 +39,19 @@ struct Batch {
   char* const scratch;  // of the thread that took the batch
   char* origin[kSlots];
   int lines = 1, line_rows = 0;
-  bool last;  // of the call
+  // How far on the next batch begins. Both are 0 in the call's last.
+  Index lines_to_next = 0, rows_to_next = 0;
 
   SC_NOINLINE Batch(const Call& call, const Plan& plan, Index index, char* scratch)
-      : call(call), plan(plan), scratch(scratch), last(index == plan.batches - 1) {
+      : call(call), plan(plan), scratch(scratch) {
     std::memcpy(origin, call.data, sizeof origin);
     if (plan.batches == 1) {
       lines = plan.lines;
       line_rows = plan.line_rows;
       return;
     }
+    const bool is_last = index == plan.batches - 1;
+    Index first_row = 0;
     for (int d = call.rows.count - 1; d >= 0; --d) {
       const Index size = call.rows.size[d], extent = plan.extent(d);
       Index first = index * extent;
@@ -58,10 +61,15 @@ struct Batch {
         index /= places;
       }
       const int taken = static_cast<int>(std::min(extent, size - first));
-      if (d == plan.line_dim) line_rows = taken;
+      if (d == plan.line_dim) first_row = first, line_rows = taken;
       if (d == plan.line_dim - 1) lines = taken;
       for (int slot = 0; slot < kSlots; ++slot) origin[slot] += first * call.rows.stride[d][slot];
     }
+    if (is_last) return;
+    const bool ends_line =
+        plan.line_dim > 0 && first_row + line_rows == call.rows.size[plan.line_dim];
+    lines_to_next = ends_line ? lines : 0;
+    rows_to_next = ends_line ? -first_row : line_rows;
   }
 
   // Counts the idle lanes between lines too.
@@ -69,6 +77,10 @@ struct Batch {
   SC_INLINE Line line(int index) const { return Line(call, plan, origin, index, line_rows); }
   Index row_stride(Slot slot) const { return call.rows.stride[plan.line_dim][slot]; }
   Index line_stride(Slot slot) const { return call.rows.stride[plan.line_dim - 1][slot]; }
+  Index bytes_to_next(Slot slot) const {
+    return rows_to_next * row_stride(slot) +
+           (lines_to_next ? lines_to_next * line_stride(slot) : 0);
+  }
   Index step(Slot slot) const { return call.axis.innermost_stride(slot); }
 };
 

@@ -119,9 +119,7 @@ class Tile {
   // next tile, or the part of an output that this one is about to write.
   SC_INLINE Lookahead next_tile(Slot slot) const {
     if (!whole()) return ahead(slot, (begin_ + length_) * batch_.step(slot));
-    if (batch_.last) return ahead(slot, 0);
-    return ahead(slot, has_whole_lines() ? plan_.lines * batch_.line_stride(slot)
-                                         : rows() * batch_.row_stride(slot));
+    return ahead(slot, batch_.bytes_to_next(slot));
   }
   SC_INLINE Lookahead this_tile(Slot slot) const { return ahead(slot, begin_ * batch_.step(slot)); }
   // For a pass that works on the array in place: what it will reach as the prefetch arrives.
@@ -219,17 +217,12 @@ class Tile {
       // Scratch memory is in cache already, so these prefetches evict nothing.
       return {reinterpret_cast<std::uintptr_t>(scratch_), 0, 0, level};
     }
-    if (has_whole_lines()) {  // taken to fill their stretch of memory
+    if (plan_.line_dim > 0 && plan_.line_rows == call().rows.size[plan_.line_dim]) {
+      // Whole lines are taken to fill their stretch of memory.
       const Index strip_bytes = batch_.line_stride(slot) / (plan_.line_pitch / W);
       return {first, bytes(strip_bytes), bytes(strip_bytes / length_), level};
     }
     return {first, bytes(W * row_stride), bytes(is_transposed(slot) ? W * step : step), level};
-  }
-
-  // Whether the next tile begins in a later line.
-  bool has_whole_lines() const {
-    return (across() || plan_.transposes_columns) && plan_.line_dim > 0 &&
-           plan_.line_rows == call().rows.size[plan_.line_dim];
   }
 
   // For a tile across the lanes.
