@@ -17,6 +17,10 @@ class DrawAlong {
   static constexpr int W = kLanes<T>, kChains = kPrefersSmallCode ? 1 : 4;
 
  public:
+  static constexpr int kLeastBlockBits = 6;
+  // A draw within the shortest block takes as long as a table of this many entries.
+  static constexpr Index kEntriesPerDraw = 2 << kLeastBlockBits;
+
   // The filter's workspace comes first, and then a mass for each block.
   static Index workspace_bytes(const Plan& plan, Index top_k) {
     const Index vectors = divide_up(blocks_of(plan.length, block_bits_for(plan)), W);
@@ -72,7 +76,7 @@ class DrawAlong {
   // A block's length is a power of two near the square root of the row's, which makes the two
   // scalar searches shortest.
   static int block_bits_for(const Plan& plan) {
-    int bits = 6;
+    int bits = kLeastBlockBits;
     while (Index{1} << bits < kMaxBlockLength && Index{1} << 2 * bits < plan.length) ++bits;
     return bits;
   }

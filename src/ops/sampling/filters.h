@@ -7,6 +7,11 @@
 namespace softmax_c {
 namespace {
 
+// Whether a filter goes by the entries' ranks.
+inline bool needs_order(const FilterOptions& options, Index length) {
+  return options.top_k < length || options.top_p < 1;
+}
+
 template <class T>
 struct Filters {
   // Without this allowance, rounding would let top_p = 0.1 keep two of ten equal entries.

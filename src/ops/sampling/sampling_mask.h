@@ -36,12 +36,13 @@ struct SamplingMask {
 
   static Index longest_across(const Call& call, const Parameters& parameters, bool is_column) {
     const FilterOptions& options = parameters.filters;
-    if (options.top_k < call.axis.total() || options.top_p < 1) {
+    if (needs_order(options, call.axis.total())) {
       return Filters<T>::longest_across(call, options, is_column);
     }
     // All the time then goes into the bools. Across the lanes, only columns get several at once.
-    return break_even_length<T>({is_column ? 12 : 12 + 3.0 * W, 8, 130}, busy_lanes<T>(call),
-                                is_column, static_cast<double>(kMaxRowLength));
+    const LayoutCosts costs = {is_column ? 12 : 12 + 3.0 * W, 8, kPrefersSmallCode ? 50 : 130};
+    return break_even_length<T>(costs, busy_lanes<T>(call), is_column,
+                                static_cast<double>(kMaxRowLength));
   }
 
   static Index workspace_bytes(const Plan& plan, const Parameters& parameters) {
