@@ -92,13 +92,17 @@ SC_PASS void convert_run(const From* from, Index from_stride, To* to, Index to_s
   }
   if constexpr (!kIsHalf<From> && !kIsHalf<To>) {
     for (Index i = 0; i < count; ++i) to[i * to_stride] = convert_one<To>(from[i * from_stride]);
-  } else {  // half precision converts only in whole blocks
-    for (Index first = 0; first < count; first += kConvertedBlock) {
-      const Index size = std::min<Index>(kConvertedBlock, count - first);
-      From gathered[kConvertedBlock] = {};
-      To converted[kConvertedBlock];
+  } else {
+    // Half precision converts only in whole blocks. Many are gathered at once, since a vector load
+    // stalls on the scalar stores just before it.
+    constexpr Index kGathered = 16 * kConvertedBlock;
+    for (Index first = 0; first < count; first += kGathered) {
+      const Index size = std::min(kGathered, count - first);
+      From gathered[kGathered];
+      To converted[kGathered];
+      std::fill_n(gathered + ((size - 1) & -kConvertedBlock), kConvertedBlock, From{});
       for (Index i = 0; i < size; ++i) gathered[i] = from[(first + i) * from_stride];
-      convert_block(gathered, converted);
+      for (Index i = 0; i < size; i += kConvertedBlock) convert_block(gathered + i, converted + i);
       for (Index i = 0; i < size; ++i) to[(first + i) * to_stride] = converted[i];
     }
   }

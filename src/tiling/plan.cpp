@@ -176,8 +176,10 @@ Index Plan::rows_per_tile(const Call& call, int item_size, int lanes, Tiling til
   if (across || rows >= lanes) rows = std::max<Index>(lanes, rows & -lanes);
   // A pipeline starts anew after a narrower tile, so a line of under two tiles stays in one.
   const Index line_size = call.rows.size[line_dim];
-  if (transposes_columns || (across && line_size < 2 * rows && line_size <= kMaxBatchRows)) {
-    rows = std::max(rows, round_up(line_size, lanes));
+  const bool is_one_of_short_lines = tiling >= kPipelinedRows && line_size < 2 * rows &&
+                                     line_size <= kMaxBatchRows && line_size < call.rows.total();
+  if (transposes_columns || is_one_of_short_lines) {
+    rows = std::max(rows, across ? round_up(line_size, lanes) : line_size);
   }
   const bool searches_segments = tiling == kSearchedRows && !across && segments > 1;
   return std::min<Index>(rows, searches_segments ? 1 : kMaxBatchRows);
