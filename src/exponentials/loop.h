@@ -63,9 +63,7 @@ class Loop {
     const bool reads_plainly = read_.strips == tile.strips() && next->reaches(kInput);
     const bool writes_plainly =
         write_.strips == tile.strips() && previous->reaches(kOutput) && !write_.streams;
-    // The CPU's own prefetcher keeps up with arrays in cache.
-    prefetches_ = tile.plan().is_far;
-    if (prefetches_) prefetch_for_neighbours(previous, next ? *next : tile);
+    prefetch_for_neighbours(previous, next ? *next : tile);
     const Setting overlapped = tile.has(kMask) || tile.has(kBias) ? kEditing : kOverlapped;
     run(reads_plainly && (writes_plainly || kKept == kNothing) ? overlapped : kAnySetting, tile,
         totals, next_maxima);
@@ -79,7 +77,7 @@ class Loop {
  private:
   SC_NOINLINE void prefetch_for_later_passes(const Tile<T>& tile) {
     prefetches_ = tile.plan().batches > 1 || tile.length() > kTallColumn;
-    // In cache, prefetches would only hold up the stores of terms to the output.
+    // Unless the arrays are large, prefetches would only hold up the stores of terms to the output.
     if (kKept == kTerms && tile.terms_in_output() && !tile.plan().is_far) prefetches_ = false;
     if (!prefetches_) return;
     soon_read_ = soon_written_ = tile.next_tile(kInput);
@@ -88,7 +86,11 @@ class Loop {
     soon_written_ = writes_now ? tile.just_ahead(kOutput) : tile.this_tile(kOutput);
   }
 
+  // Even for arrays that would fit the cache, since other work may have evicted them. The CPU's own
+  // prefetcher falls behind then, and the loop would take twice as long.
   SC_NOINLINE void prefetch_for_neighbours(const Tile<T>* previous, const Tile<T>& next) {
+    const bool is_far = next.plan().is_far;
+    lead_ = (kKept == kNothing ? (is_far ? 32 : 8) : (is_far ? 6 : 4)) * 1024;
     soon_read_ = soon_written_ =
         next.reaches(kInput) ? next.just_ahead(kInput) : next.next_tile(kInput);
     if (previous && !previous->streams()) soon_written_ = previous->just_ahead(kOutput);
@@ -136,7 +138,7 @@ class Loop {
   template <Setting kSetting, bool kAcross, class At, class Sum>
   SC_INLINE void step(const Strip<T, kAcross>& strip, const At& at, Registers<Sum>& held) const {
     constexpr bool kPlain = kSetting != kAnySetting;
-    if (prefetches_) prefetch<kSetting>(strip, at);
+    if (runs_every_stage(kSetting) || prefetches_) prefetch<kSetting>(strip, at);
     auto x = at.load(strip.of(logits_)), live = x;
     if (!kPlain && shifts_) live = offsets_.shifted(strip, exp_, x);
     live = at.padded(live, V(-kInfinity<T>));
@@ -168,11 +170,11 @@ class Loop {
     if constexpr (!runs_every_stage(kSetting) || kAcross) {
       strip.prefetch(soon_read_, at);
       if constexpr (kKept != kNothing) strip.prefetch(soon_written_, at);
-    } else if constexpr (kKept == kNothing) {  // a fixed lead takes no register
-      strip.prefetch(ahead_of(read_.input.first, 32 * 1024, kSecondLevel), at);
+    } else if constexpr (kKept == kNothing) {  // these need no pointers of their own
+      strip.prefetch(ahead_of(read_.input.first, lead_, kSecondLevel), at);
     } else {
-      strip.prefetch(ahead_of(read_.input.first, 6 * 1024, kFirstLevel), at);
-      strip.prefetch(ahead_of(write_.output.first, 6 * 1024, kFirstLevel), at);
+      strip.prefetch(ahead_of(read_.input.first, lead_, kFirstLevel), at);
+      strip.prefetch(ahead_of(write_.output.first, lead_, kFirstLevel), at);
     }
   }
 
@@ -307,6 +309,7 @@ class Loop {
   bool kept_is_padded_;  // to whole vectors
   bool shifts_;
   bool prefetches_ = true;
+  std::uintptr_t lead_ = 0;  // in bytes, along the lanes when every stage runs
   ReadStage<T> read_;
   WriteStage<T> write_;
   Lookahead soon_read_ = {}, soon_written_ = {};
