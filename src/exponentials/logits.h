@@ -30,6 +30,18 @@ class Edits {
     return at.padded(x, absent);
   }
 
+  // Along the first row. Only the arrays that differ from row to row can be out of the cache.
+  template <class At>
+  SC_INLINE void prefetch(const Strip<T, false>& row, const At& at) const {
+    constexpr std::uintptr_t kLead = 1024;  // entries
+    if (bias_.pitch && bias_.step)
+      row.prefetch(ahead_of(bias_.first, kLead * sizeof(T), kFirstLevel), at);
+    if (mask_.pitch) {
+      const auto later = reinterpret_cast<std::uintptr_t>(mask_.first) + at.index + kLead;
+      softmax_c::prefetch<kFirstLevel>(reinterpret_cast<const void*>(later));
+    }
+  }
+
   // Makes a later row the first.
   SC_INLINE void advance(Index rows) {
     bias_.first += rows * bias_.pitch;

@@ -167,6 +167,7 @@ class Loop {
 
   template <Setting kSetting, bool kAcross, class At>
   SC_INLINE void prefetch(const Strip<T, kAcross>& strip, const At& at) const {
+    if constexpr (kSetting == kEditing) read_.edits.prefetch(strip, at);
     if constexpr (!runs_every_stage(kSetting) || kAcross) {
       strip.prefetch(soon_read_, at);
       if constexpr (kKept != kNothing) strip.prefetch(soon_written_, at);
