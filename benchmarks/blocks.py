@@ -30,7 +30,7 @@ CHECKED_CALLS = {
     "`cross_entropy_and_grad` of 100,000 rows of 3": ("cross_entropy_and_grad", "100000x3"),
     "`sigmoid` of 256,000 values": ("sigmoid", "256000"),
 }
-WITH_PEERS = ("table", "avx2", "neighbours", "lengths", "breadth", "bias", "sampling")
+WITH_PEERS = ("table", "avx2", "neighbours", "cold", "lengths", "breadth", "bias", "sampling")
 VARIANT_WORDS = {
     "F": "Fortran order",
     "sliced": "a slice of longer rows",
@@ -131,7 +131,8 @@ def lost_cells(measured: Results) -> str:
         words = [row["dtype"]]
         words += [_shape_in_words(row["shape"])] if row["shape"] != FIXED_SIZE else []
         words += ["two threads"] if row.get("threads") == 2 else []
-        return ", ".join(words + (["AVX2"] if row["section"] == "avx2" else []))
+        words += {"avx2": ["AVX2"], "cold": ["not in cache"]}.get(row["section"], [])
+        return ", ".join(words)
 
     return markdown(
         {
@@ -226,6 +227,7 @@ FIGURES: dict[str, Callable[[Results], str]] = {
     "table-count": lambda measured: str(len(_on_threads(measured["table"]))),
     "cell-count": lambda measured: f"{len(_contested(measured)):,}",
     "lost-count": lambda measured: str(len(_lost(measured))),
+    "cold-ratio": lambda measured: ratios(measured["cold"]),
     "bias-ratio": lambda measured: ratios(measured["bias"]),
     "bias-gain": lambda measured: mean_and_range(1 / cost(row) for row in measured["bias"]),
     "bias-slower": _shapes_slower_with_bias,

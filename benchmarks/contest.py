@@ -1,6 +1,6 @@
 """Cells, checked against the reference and timed beside the peers."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -19,6 +19,8 @@ from .timing import Call, race
 # The functions for which some peer can write into memory that it has used before.
 PEERS_REUSE_OUTPUT = ("softmax", "log_softmax", "sigmoid")
 
+Race = Callable[..., dict[str, float]]
+
 
 def our_call(cell: Cell, **extra: Any) -> Call:
     arrays, options = cell.inputs()
@@ -35,7 +37,7 @@ def _floor(cell: Cell, out: Array) -> Call:
     return partial(np.copyto, out, x)
 
 
-def measure(cell: Cell, rounds: int, peers: Collection[str] = PEERS) -> Row:
+def measure(cell: Cell, rounds: int, peers: Collection[str] = PEERS, race: Race = race) -> Row:
     """The cell with each contender's `seconds` per call and, on one thread, its worst `ulp`."""
     x = cell.inputs()[0][0]
     out = np.empty_like(x)
@@ -67,8 +69,15 @@ def measure(cell: Cell, rounds: int, peers: Collection[str] = PEERS) -> Row:
 
 
 def contest(
-    groups: Mapping[str, Sequence[str]], settings: Settings, peers: Collection[str] = PEERS
+    groups: Mapping[str, Sequence[str]],
+    settings: Settings,
+    peers: Collection[str] = PEERS,
+    race: Race = race,
 ) -> Iterator[Row]:
     """Measure the cells of `groups`, which maps each group's name to its shapes."""
     for group, cell in settings.cells(groups):
-        yield {"group": group, "threads": cpu_count(), **measure(cell, settings.rounds, peers)}
+        yield {
+            "group": group,
+            "threads": cpu_count(),
+            **measure(cell, settings.rounds, peers, race),
+        }

@@ -44,6 +44,7 @@ SECTIONS = {
     "table": Section("studies:table", tables.summary, _only(" (10|1000) float32"), (1, 2)),
     "avx2": Section("studies:avx2", tables.summary, _only("^softmax 10 "), environment=_AVX2),
     "neighbours": Section("studies:neighbours", tables.summary, _only("^softmax.*sliced float32")),
+    "cold": Section("studies:cold", tables.summary, _only("^softmax 9000x90 float32")),
     "lengths": Section("studies:lengths", tables.lengths, _only("^(log_)?softmax 200x1000 ")),
     "data": Section("studies:data", tables.data, _only("^softmax 1x50257.*float32")),
     "breadth": Section("breadth:breadth", tables.by_shape, _only("float32", "32x10")),

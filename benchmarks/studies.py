@@ -1,4 +1,4 @@
-"""The main table, and its functions on AVX2, on other shapes and on other data."""
+"""The main table, and its functions on AVX2, out of the cache, and on other shapes and data."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -12,7 +12,7 @@ from .cells import DTYPES, GROUPS, ROW_WISE, Cell, Settings, Shape, causal_mask
 from .checking import check_first_rows
 from .contest import contest, measure, our_call
 from .results import BASELINE, OURS, Row
-from .timing import race
+from .timing import race, race_from_memory
 
 # Both sides of the vector widths and their multiples, where the kernels change strategy.
 ROW_LENGTHS = (
@@ -28,6 +28,9 @@ NEIGHBOURS = {
     "a few long columns": ("50000x4@0", "12x1500x11@1"),
     "power-of-two strides": ("1024x1024@0", "65536x16:F", "4096x32x8@1"),
 }
+
+# They would fit the cache, and are large enough that fetching the code takes little of the time.
+EVICTED = {"evicted": ("80000x10", "9000x90", "700x1200", "16x50257", "4x21x96x96@1")}
 
 # A shape that names its data, and the options of the call.
 REAL_DATA = (
@@ -59,6 +62,10 @@ def avx2(settings: Settings) -> Iterator[Row]:
 
 def neighbours(settings: Settings) -> Iterator[Row]:
     return contest(NEIGHBOURS, settings)
+
+
+def cold(settings: Settings) -> Iterator[Row]:
+    return contest(EVICTED, settings, race=race_from_memory)
 
 
 def lengths(settings: Settings) -> Iterator[Row]:

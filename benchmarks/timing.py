@@ -21,6 +21,8 @@ BATCH_SECONDS = 0.0002
 HOPELESS = {1: 5.0, 2: 2.0}
 # Longer than a scheduler tick, at which Linux books the time of other running threads.
 IDLE_WINDOW_SECONDS = 0.005
+# More than the last-level cache of most CPUs.
+EVICTING_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -81,4 +83,18 @@ def race(
             if cpu_count() > 1:
                 _wait_until_idle()
             best[name] = min(best[name], _best_of_turn(timer, turn_seconds))
+    return best
+
+
+def race_from_memory(
+    calls: Mapping[Name, Call], rounds: int, rivals: Collection[Name] = ()
+) -> dict[Name, float]:
+    """As `race`, but the caches are emptied before every call. No rival drops out."""
+    other_data = bytearray(b"\1") * EVICTING_BYTES
+    best = dict.fromkeys(calls, math.inf)
+    for _ in range(rounds):
+        for name, call in calls.items():
+            timer = _timer(call)
+            other_data.find(0)  # It reads every byte.
+            best[name] = min(best[name], timer.timeit(1))
     return best
