@@ -33,5 +33,14 @@ SC_INLINE void repeat(F f) {
   repeat(f, std::make_integer_sequence<int, kCount>());
 }
 
+// `index`, with its origin hidden from the optimiser. In a loop over many arrays, GCC would keep a
+// running address for each of them and each way that a strip can end, most of them in memory.
+SC_INLINE Index opaque(Index index) {
+#ifdef SC_GNU
+  __asm__("" : "+r"(index));
+#endif
+  return index;
+}
+
 }  // namespace
 }  // namespace softmax_c

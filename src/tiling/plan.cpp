@@ -26,8 +26,8 @@ constexpr Index kColumnSegmentLength = 128;
 // Across a strided axis, shorter runs than this waste most of what the memory delivers.
 // But a tile of such runs must leave room in the second-level cache. Both double for main memory.
 constexpr Index kMinRunBytes = 512, kColumnTileBytes = 256 * 1024;
-// A line of this size repays a tile of its own.
-constexpr Index kMinPipelinedLineBytes = 2 * 1024;
+// A line of this many vectors repays a tile of its own.
+constexpr Index kMinPipelinedVectors = 64;
 // An input this large probably comes from main memory. More lines can be on their way from there to
 // the second-level cache than to the first. Across a strided axis the first is faster all the same.
 constexpr Index kFarBytes = 8 * 1024 * 1024;
@@ -82,7 +82,6 @@ bool gains_from_transposing(const Call& call, int line_dim, int item_size, int l
   const int inner = call.rows.count - 1;
   const Index columns = call.rows.size[inner], length = call.axis.total();
   if (length < kPerRow || columns > kMaxBatchRows || !interleaved(call, inner)) return false;
-  if (line_dim != inner && columns == 2) return false;  // that stride is gathered in vectors
 
   const double elements = static_cast<double>(length) * columns;
   double as_it_lies = columns % lanes ? kPartialVector * round_up(columns, lanes) / columns : 1;
@@ -194,7 +193,7 @@ void Plan::size_batches(const Call& call, int item_size, int lanes, Tiling tilin
   const bool is_overlapped = tiling >= kPipelinedRows && line_rows == line_pitch &&
                              call.rows.stride[line_dim][kInput] == item_size &&
                              !needs_conversion(call, kInput) &&
-                             line_rows * segment_length * item_size >= kMinPipelinedLineBytes;
+                             line_rows * segment_length >= kMinPipelinedVectors * lanes;
   if (across && line_dim > 0 && !is_overlapped) {
     lines = static_cast<int>(std::min(rows / line_pitch, call.rows.size[line_dim - 1]));
   }

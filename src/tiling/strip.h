@@ -3,6 +3,7 @@
 #pragma once
 
 #include "math/two_part.h"
+#include "tiling/block.h"
 #include "tiling/plan.h"
 
 namespace softmax_c {
@@ -12,15 +13,6 @@ namespace {
 // a time.
 constexpr bool kPrefersSmallCode = !kHasFma;
 constexpr bool kHasWidestVectors = are_widest(sizeof(Vec<float>));
-
-// `index`, with its origin hidden from the optimiser. In a loop over many arrays, GCC would keep a
-// running address for each of them and each way that a strip can end, most of them in memory.
-SC_INLINE Index opaque(Index index) {
-#ifdef SC_GNU
-  __asm__("" : "+r"(index));
-#endif
-  return index;
-}
 
 // N vectors of a batch's rows, one row per lane.
 template <int N>

@@ -79,8 +79,7 @@ SC_PASS void transpose_columns(const Block& given, T* tile, Index pitch, Index s
 }
 
 template <Direction kDirection, class T, int kWidth = kLanes<T>>
-SC_INLINE void transpose_narrowest(const Block& block, T* tile, Index pitch,
-                                   Index step = kLanes<T>) {
+SC_INLINE void transpose_narrowest(const Block& block, T* tile, Index pitch, Index step) {
   if constexpr (kWidth > 2) {
     if (block.length <= kWidth / 2) {
       return transpose_narrowest<kDirection, T, kWidth / 2>(block, tile, pitch, step);
@@ -122,17 +121,20 @@ SC_INLINE void scale_positions(Vec<T>* v) {
 // of row r lies at N r + c and belongs at B c + r. Modulo B N - 1, the second is B times the first,
 // and the first is N times the second.
 template <Direction kDirection, int N, class T>
-SC_PASS void transpose_dense(T* rows, Index strips, T* tile, Index pitch) {
+SC_PASS void transpose_dense(T* rows, Index strips, T* tile, Index pitch, Index step) {
   constexpr int W = kLanes<T>, B = Simd<T>::kBlockLanes;
   constexpr bool kByLength = N < B && (N & (N - 1)) == 0, kIn = kDirection == kIntoTile;
   for (; strips > 0; --strips, rows += W * N, tile += pitch) {
     Vec<T> v[N];
+    Index place = -step;
+    const auto next_in_tile = [&] { return tile + (place = opaque(place + step)); };
     repeat<N>([&](int j) {
-      v[j].part[0] = kIn ? Simd<T>::load_blocks(rows + j * B, B * N) : Simd<T>::load(tile + j * W);
+      v[j].part[0] =
+          kIn ? Simd<T>::load_blocks(rows + j * B, B * N) : Simd<T>::load(next_in_tile());
     });
     scale_positions<N, (kByLength ? N : B), kByLength == kIn>(v);
     repeat<N>([&](int j) {
-      kIn ? v[j].store(tile + j * W) : Simd<T>::store_blocks(rows + j * B, B * N, v[j].part[0]);
+      kIn ? v[j].store(next_in_tile()) : Simd<T>::store_blocks(rows + j * B, B * N, v[j].part[0]);
     });
   }
 }
@@ -143,31 +145,21 @@ constexpr int kMaxDenseLength = std::min(2 * kLanes<T> - 1, 15);
 
 template <Direction kDirection, class T, int... I>
 SC_INLINE auto dense_transposition(Index length, std::integer_sequence<int, I...>) {
-  static constexpr void (*kByLength[])(T*, Index, T*,
+  static constexpr void (*kByLength[])(T*, Index, T*, Index,
                                        Index) = {transpose_dense<kDirection, I + 1, T>...};
   return kByLength[length - 1];
 }
 
-// The other way round: the block's columns are contiguous, and the tile holds it row by row.
+// The block's rows are contiguous. In the tile, the vectors of a strip lie `step` apart.
 template <Direction kDirection, class T>
-SC_NOINLINE void transpose_into_rows(const Block& block, T* tile, Index pitch) {
-  for (int row = 0; row < block.rows; row += kLanes<T>) {
-    const Block turned = {block.at<char>(row, 0), block.step, block.row_stride,
-                          static_cast<int>(block.length), std::min(kLanes<T>, block.rows - row)};
-    transpose_narrowest<kDirection>(turned, tile + row * pitch, kLanes<T>, pitch);
-  }
-}
-
-// The block's rows are contiguous.
-template <Direction kDirection, class T>
-SC_INLINE void transpose_rows(Block block, T* tile, Index pitch) {
+SC_NOINLINE void transpose_rows(Block block, T* tile, Index pitch, Index step = kLanes<T>) {
   constexpr int W = kLanes<T>;
   const Index length = block.length;
   if (length <= kMaxDenseLength<T> && block.row_stride == length * block.step && block.rows >= W) {
     const int strips = block.rows / W;
     dense_transposition<kDirection, T>(
         length, std::make_integer_sequence<int, kMaxDenseLength<T>>())(block.at<T>(0, 0), strips,
-                                                                       tile, pitch);
+                                                                       tile, pitch, step);
     if (block.rows == strips * W) return;
     block.data = block.at<char>(strips * W, 0);
     block.rows -= strips * W;
@@ -180,8 +172,16 @@ SC_INLINE void transpose_rows(Block block, T* tile, Index pitch) {
       while (block.length & (block.length - 1)) ++block.length, --first;
     }
     block.data = data + first * block.step;
-    transpose_narrowest<kDirection>(block, tile + first * W, pitch);
+    transpose_narrowest<kDirection>(block, tile + first * step, pitch, step);
   }
+}
+
+// The other way round: the block's columns are contiguous, and the tile holds it row by row.
+template <Direction kDirection, class T>
+SC_INLINE void transpose_into_rows(const Block& block, T* tile, Index pitch) {
+  const Block turned = {block.data, block.step, block.row_stride, static_cast<int>(block.length),
+                        block.rows};
+  transpose_rows<kDirection>(turned, tile, kLanes<T>, pitch);
 }
 
 }  // namespace
