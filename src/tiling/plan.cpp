@@ -77,7 +77,8 @@ int choose_line_dim(const Dims& rows, int lanes) {
 bool gains_from_transposing(const Call& call, int line_dim, int item_size, int lanes,
                             Tiling tiling) {
   // The costs of an element, in units of its cost in a full vector across the lanes.
-  constexpr double kTransposed = 1.25, kGathered = 3, kPartialVector = 1.1, kEvaluatedTwice = 1.5;
+  constexpr double kTransposed = 1.25, kGathered = 3, kGatheredInVectors = 1.5;
+  constexpr double kPartialVector = 1.1, kEvaluatedTwice = 1.5;
   constexpr double kPerRow = 30, kPerTile = 500;
   const int inner = call.rows.count - 1;
   const Index columns = call.rows.size[inner], length = call.axis.total();
@@ -85,7 +86,7 @@ bool gains_from_transposing(const Call& call, int line_dim, int item_size, int l
 
   const double elements = static_cast<double>(length) * columns;
   double as_it_lies = columns % lanes ? kPartialVector * round_up(columns, lanes) / columns : 1;
-  if (line_dim != inner) as_it_lies = kGathered;
+  if (line_dim != inner) as_it_lies = columns == 2 ? kGatheredInVectors : kGathered;
   double transposed = kTransposed + kPerRow / length + kPerTile / elements;
   if (tiling == kKeptRows) {  // segments that are staged cannot keep their terms
     if (length > kWholeColumnLength) as_it_lies *= kEvaluatedTwice;
