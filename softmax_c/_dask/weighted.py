@@ -82,6 +82,10 @@ def _weighted_sum(a: Any, b: Any = 1, **options: Any) -> Any:
     return np.sum(a * b, **options)
 
 
+def _log_magnitude(logsumexp: Task, /, **arguments: Any) -> Any:
+    return np.real(logsumexp(**arguments)[0])  # For empty input, SciPy's is complex.
+
+
 def logsumexp_of_whole_rows(
     logsumexp: Task, a: Any, axis: Axis, b: Any, keepdims: object, return_sign: object
 ) -> Any:
@@ -92,5 +96,6 @@ def logsumexp_of_whole_rows(
     call = call._replace(function=partial(logsumexp, return_sign=bool(return_sign)))
     if not return_sign:
         return call.map(total)
-    log_magnitude = total._replace(dtype=np.finfo(total.dtype).dtype)
-    return call.part(0).map(log_magnitude), call.part(1).map(total)
+    real = total._replace(dtype=np.finfo(total.dtype).dtype)
+    of_magnitude = call._replace(function=partial(_log_magnitude, call.function))
+    return of_magnitude.map(real), call.part(1).map(total)

@@ -620,6 +620,14 @@ def test_weights_that_go_to_scipy(rng, foreign, axis, keepdims, return_sign):
         )
 
 
+@FOR_SCIPY
+def test_the_sign_of_an_empty_sum_that_goes_to_scipy(foreign):
+    x = da.from_array(np.zeros((0, 3), foreign), 2)
+    with np.errstate(invalid="ignore"):  # SciPy takes the sign of a complex infinity.
+        log_magnitude, _ = map(computed, special.logsumexp(x, 0, return_sign=True))
+    assert log_magnitude.tolist() == [-inf] * 3
+
+
 @pytest.mark.parametrize("name", ROW_WISE)
 def test_errors_of_calls_that_go_to_scipy(name):
     function, x = getattr(special, name), np.ones((4, 3), complex)
