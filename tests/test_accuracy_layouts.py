@@ -124,7 +124,7 @@ def test_a_few_long_columns(rng, dtype, shape):
 
 @pytest.mark.parametrize("element_type", [np.float16, np.float32])
 def test_a_few_columns_of_several_segments(rng, element_type):
-    x = plain_logits(rng, (106_000, 5), np.float32).astype(element_type)
+    x = plain_logits(rng, (53_000, 5), np.float32).astype(element_type)
     check("softmax_and_logsumexp", x, 0)
     check_loss("cross_entropy", x, labels_for(rng, x, 0), 0, where=rng.random(x.shape) < 0.99)
 

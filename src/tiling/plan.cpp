@@ -15,10 +15,9 @@ constexpr Index kLargeTileBytes = 64 * 1024, kMinLargeTiles = 8;
 // A pipeline with an output has three in flight, so they are smaller, unless that leaves few rows.
 constexpr Index kPipelinedTileBytes = 32 * 1024, kFewRows = 8;
 // A row longer than this is cut into segments, which threads can share. An operation that keeps its
-// terms leaves a row whole while they fit the second-level cache.
+// terms leaves a row whole while they fit the second-level cache, as do transposed columns
+// together.
 constexpr Index kWholeRowLength = 128 * 1024, kKeptRowBytes = 1024 * 1024;
-// The same for all the columns together, where a tile transposes a few long ones.
-constexpr Index kWholeTransposedBytes = 2 * kKeptRowBytes;
 // A segment is long enough that merging its totals costs little.
 constexpr Index kSegmentBytes = 64 * 1024;
 // The same across a strided axis. Its segments are longer if the array has few rows.
@@ -80,9 +79,11 @@ bool gains_from_transposing(const Call& call, int line_dim, int item_size, int l
   constexpr double kTransposed = 1.25, kGathered = 3, kGatheredInVectors = 1.5;
   constexpr double kPartialVector = 1.1, kEvaluatedTwice = 1.5;
   constexpr double kPerRow = 30, kPerTile = 500;
+  constexpr Index kShortestTransposed = 30;  // spares small calls the rest
   const int inner = call.rows.count - 1;
   const Index columns = call.rows.size[inner], length = call.axis.total();
-  if (length < kPerRow || columns > kMaxBatchRows || !interleaved(call, inner)) return false;
+  if (length < kShortestTransposed || columns > kMaxBatchRows || !interleaved(call, inner))
+    return false;
 
   const double elements = static_cast<double>(length) * columns;
   double as_it_lies = columns % lanes ? kPartialVector * round_up(columns, lanes) / columns : 1;
@@ -90,7 +91,7 @@ bool gains_from_transposing(const Call& call, int line_dim, int item_size, int l
   double transposed = kTransposed + kPerRow / length + kPerTile / elements;
   if (tiling == kKeptRows) {  // segments that are staged cannot keep their terms
     if (length > kWholeColumnLength) as_it_lies *= kEvaluatedTwice;
-    if (elements * item_size > kWholeTransposedBytes) transposed *= kEvaluatedTwice;
+    if (elements * item_size > kKeptRowBytes) transposed *= kEvaluatedTwice;
   }
   return transposed < as_it_lies;
 }
@@ -132,14 +133,14 @@ void Plan::size_segments(const Call& call, int item_size, int lanes, Tiling tili
   if (across) {
     segment_length = length;
     if (length > kWholeColumnLength) {
-      const Index column_bytes = round_up(call.rows.total(), lanes) * item_size;
+      const Index bytes_per_position = round_up(call.rows.total(), lanes) * item_size;
       segment_length =
-          std::clamp(kSegmentBytes / column_bytes, kColumnSegmentLength, kWholeColumnLength);
+          std::clamp(kSegmentBytes / bytes_per_position, kColumnSegmentLength, kWholeColumnLength);
     }
   } else if (transposes_columns) {
-    const Index column_bytes = call.rows.size[line_dim] * item_size;
-    const bool whole = length * column_bytes <= kWholeTransposedBytes;
-    segment_length = whole ? length : round_up(kSegmentBytes / column_bytes, 4 * lanes);
+    const Index bytes_per_position = call.rows.size[line_dim] * item_size;
+    const bool whole = length * bytes_per_position <= kKeptRowBytes;
+    segment_length = whole ? length : round_up(kSegmentBytes / bytes_per_position, 4 * lanes);
   } else if (tiling == kElementwise) {
     segment_length = std::min(length, kTileBytes / item_size);
   } else {
@@ -191,11 +192,11 @@ void Plan::size_batches(const Call& call, int item_size, int lanes, Tiling tilin
   line_pitch = static_cast<int>(round_up(line_rows, lanes));
   lines = 1;
   // Short lines share a batch, unless a pipeline can work on each in place.
-  const bool is_overlapped = tiling >= kPipelinedRows && line_rows == line_pitch &&
-                             call.rows.stride[line_dim][kInput] == item_size &&
-                             !needs_conversion(call, kInput) &&
-                             line_rows * segment_length >= kMinPipelinedVectors * lanes;
-  if (across && line_dim > 0 && !is_overlapped) {
+  const bool suits_pipeline = tiling >= kPipelinedRows && line_rows == line_pitch &&
+                              call.rows.stride[line_dim][kInput] == item_size &&
+                              !needs_conversion(call, kInput) &&
+                              line_rows * segment_length >= kMinPipelinedVectors * lanes;
+  if (across && line_dim > 0 && !suits_pipeline) {
     lines = static_cast<int>(std::min(rows / line_pitch, call.rows.size[line_dim - 1]));
   }
   batches = 1;

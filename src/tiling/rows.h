@@ -212,7 +212,8 @@ SC_INLINE void run_task(const Operation& operation, const Call& call, const Plan
 // - from kPipelinedRows on, Pipeline, which that function receives as a third argument, and which
 //   lasts from one batch to the next;
 // - for kSearchedRows, static Index workspace_bytes(Plan, Parameters), and
-//   static Index longest_across(Call, Parameters, bool is_column);
+//   static Index longest_across(Call, Parameters, bool is_column), which is at most
+//   kWholeColumnLength unless it handles segments across the lanes;
 // - optionally bool run_tiny(Call) const, which does a call that a plan would only slow down.
 template <class T, template <class> class Operation>
 bool run(const Call& call, typename Operation<T>::Parameters& parameters, int threads) {

@@ -273,16 +273,16 @@ class Tile {
   SC_INLINE void move_block(Slot slot, const Block& block, E* tile, Index pitch) const {
     if constexpr (std::is_same_v<E, T>) {
       const ElementType type = batch_.call.type[slot];
-      const bool is_transposed = !plan_.across && plan_.evenly_spaced[slot] && block.rows > 1 &&
+      const bool holds_columns = !plan_.across && plan_.evenly_spaced[slot] && block.rows > 1 &&
                                  block.row_stride == size_of(type);
       if (type != kElementTypeOf<T>) {
-        if (!plan_.across && !(plan_.transposes_columns && is_transposed)) {
+        if (!plan_.across && !(plan_.transposes_columns && holds_columns)) {
           return convert_along<kDirection>(type, block, tile, pitch);
         }
         return convert_and_transpose<kDirection>(type, block, plan_.across,
                                                  scratch<T>(plan_.converted).first, tile, pitch);
       }
-      if (is_transposed) return transpose_into_rows<kDirection>(block, tile, pitch);
+      if (holds_columns) return transpose_into_rows<kDirection>(block, tile, pitch);
     }
     if (plan_.across) return move_across<kDirection, T>(block, tile, pitch);
     move_along<kDirection>(block, tile, pitch);

@@ -100,6 +100,7 @@ class SoftmaxBackward : Backward<T, SoftmaxRule<T>> {
     const auto row_at = [=](Index i) {
       return Row<A>{grads.at<A>(i, 0), probs.at<A>(i, 0), outputs.at<A>(i, 0), length};
     };
+    // With a temperature, no sum is within this limit.
     const T largest_plain_sum = this->inverse_temperature == 1 ? Rule::kLargeSum : -1;
     // Short rows are summed a few ahead, so that writing one does not wait for its sum.
     constexpr Index kMostAhead = 8, kBytesAhead = 4096;

@@ -270,6 +270,7 @@ class CrossEntropy {
       times_mass = coefficient * mass * V(kUnboost<T>);
     }
     // A row of padding has neither terms nor a coefficient, and any finite scale gives it zeros.
+    // Neither is negative, so their sum is 0 only there.
     const auto total = summary.total();
     const auto counts = coefficient + total.hi != V(0);
     const auto scale =

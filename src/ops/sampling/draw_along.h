@@ -38,8 +38,8 @@ class DrawAlong {
 
   // Up to this many, draws by blocks take less time than filling a table.
   Index few_draws() const {
-    const Index entries_per_draw =
-        std::max(Index{2} << block_bits_, filters_.has_top_k ? filters_.top_k / 2 : 0);
+    const Index entries_per_draw = std::max(kEntriesPerDraw << (block_bits_ - kLeastBlockBits),
+                                            filters_.has_top_k ? filters_.top_k / 2 : 0);
     return length_ / entries_per_draw;
   }
 
