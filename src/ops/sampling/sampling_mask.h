@@ -152,13 +152,21 @@ struct SamplingMask {
                                Index step) {
     // Compilers turn these loops into vector code.
     std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t> nans = 0;
-    const auto mark = [&](Index stride) {
-      for (Index i = 0; i < count; ++i) {
-        kept[i * stride] = x[i] >= least;
-        if (x[i] != x[i]) ++nans;
+    const auto mark = [&](Index first, Index length, Index stride) {
+      for (Index i = 0; i < length; ++i) {
+        kept[(first + i) * stride] = x[first + i] >= least;
+        if (x[first + i] != x[first + i]) ++nans;
       }
     };
-    step == 1 ? mark(1) : mark(step);
+    constexpr Index kWidest = 64, kNarrowest = 16;  // the bools in a vector
+    if (step != 1 || count < kNarrowest) {
+      mark(0, count, step);
+    } else {  // the last block overlaps the one before it
+      mark(0, count & -kWidest, 1);
+      for (Index i = count & -kWidest; i < count; i += kNarrowest) {
+        mark(std::min(i, count - kNarrowest), kNarrowest, 1);
+      }
+    }
     return nans == 0;
   }
 };
