@@ -98,6 +98,7 @@ bool gains_from_transposing(const Call& call, int line_dim, int item_size, int l
 
 }  // namespace
 
+// Its steps are inline, which saves a small call several nanoseconds.
 Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Needs& needs,
            int max_threads) {
   length = call.axis.total();
@@ -115,8 +116,8 @@ Plan::Plan(const Call& call, int item_size, int lanes, bool can_stream, const Ne
 
 // For contiguous rows the layout follows from their length alone, so that a row's bits do not
 // depend on its batch.
-void Plan::choose_layout(const Call& call, int item_size, int lanes, const Needs& needs,
-                         Tiling tiling) {
+inline void Plan::choose_layout(const Call& call, int item_size, int lanes, const Needs& needs,
+                                Tiling tiling) {
   line_dim = choose_line_dim(call.rows, lanes);
   const bool fills_lanes = 4 * call.rows.size[line_dim] >= lanes;
   const bool is_column = interleaved(call, line_dim) && fills_lanes;
@@ -129,7 +130,7 @@ void Plan::choose_layout(const Call& call, int item_size, int lanes, const Needs
   }
 }
 
-void Plan::size_segments(const Call& call, int item_size, int lanes, Tiling tiling) {
+inline void Plan::size_segments(const Call& call, int item_size, int lanes, Tiling tiling) {
   if (across) {
     segment_length = length;
     if (length > kWholeColumnLength) {
@@ -154,7 +155,7 @@ void Plan::size_segments(const Call& call, int item_size, int lanes, Tiling tili
 }
 
 // How many rows a tile has room for, in one line or several.
-Index Plan::rows_per_tile(const Call& call, int item_size, int lanes, Tiling tiling) const {
+inline Index Plan::rows_per_tile(const Call& call, int item_size, int lanes, Tiling tiling) const {
   const Index row_bytes = segment_length * item_size;
   Index tile_bytes = kTileBytes;
   if (!across && tiling >= kReducedRows && is_contiguous(call, kInput)) {
@@ -186,7 +187,7 @@ Index Plan::rows_per_tile(const Call& call, int item_size, int lanes, Tiling til
   return std::min<Index>(rows, searches_segments ? 1 : kMaxBatchRows);
 }
 
-void Plan::size_batches(const Call& call, int item_size, int lanes, Tiling tiling) {
+inline void Plan::size_batches(const Call& call, int item_size, int lanes, Tiling tiling) {
   const Index rows = rows_per_tile(call, item_size, lanes, tiling);
   line_rows = static_cast<int>(std::min(rows, call.rows.size[line_dim]));
   line_pitch = static_cast<int>(round_up(line_rows, lanes));
@@ -203,7 +204,8 @@ void Plan::size_batches(const Call& call, int item_size, int lanes, Tiling tilin
   for (int d = 0; d < call.rows.count; ++d) batches *= divide_up(call.rows.size[d], extent(d));
 }
 
-void Plan::divide_work(const Call& call, int item_size, int lanes, Tiling tiling, int max_threads) {
+inline void Plan::divide_work(const Call& call, int item_size, int lanes, Tiling tiling,
+                              int max_threads) {
   const Index batch_bytes = lines * line_rows * length * item_size;
   const Index bytes = call.rows.total() * length * item_size;
   batches_per_bundle =
@@ -224,7 +226,7 @@ void Plan::divide_work(const Call& call, int item_size, int lanes, Tiling tiling
   tasks = static_cast<int>(divide_up(bundles, bundles_per_task));
 }
 
-bool Plan::gains_from_overlap(const Call& call, int lanes) const {
+inline bool Plan::gains_from_overlap(const Call& call, int lanes) const {
   // A staged tile is in the first-level cache already. The first and last tiles of a task lack a
   // neighbour, so there have to be more than those.
   if (segments > 1 || !(direct[kInput] || has_direct_columns[kInput])) return false;
@@ -239,7 +241,7 @@ bool Plan::gains_from_overlap(const Call& call, int lanes) const {
   return call.data[kOutput] && batches >= (is_far ? 2 : 8) * threads;
 }
 
-void Plan::find_direct_arrays(const Call& call, int item_size) {
+inline void Plan::find_direct_arrays(const Call& call, int item_size) {
   const Dims& axis = call.axis;
   for (int slot = 0; slot < kFirstRowSlot; ++slot) {
     direct[slot] = has_direct_columns[slot] = false;
@@ -256,8 +258,8 @@ void Plan::find_direct_arrays(const Call& call, int item_size) {
 }
 
 // Where the terms wait, and how the output is written.
-void Plan::choose_output_route(const Call& call, int item_size, int lanes, bool can_stream,
-                               Tiling tiling) {
+inline void Plan::choose_output_route(const Call& call, int item_size, int lanes, bool can_stream,
+                                      Tiling tiling) {
   // With the widest vectors, evaluating exp again takes less time than rereading main memory.
   const bool keeps_segments = segments > 1 && tiling == kKeptRows &&
                               !(is_far && are_widest(lanes * item_size)) && line_rows == 1 &&
@@ -272,7 +274,7 @@ void Plan::choose_output_route(const Call& call, int item_size, int lanes, bool 
   prefetch_level = outruns && !writes_as_it_reads ? kSecondLevel : kFirstLevel;
 }
 
-void Plan::place_scratch(const Call& call, int item_size, int lanes) {
+inline void Plan::place_scratch(const Call& call, int item_size, int lanes) {
   pitch = across ? segment_length * lanes : round_up(segment_length, lanes);
   // Strips that lie a multiple of this apart would compete for the same sets of the cache.
   if (across && pitch * item_size % 1024 == 0) pitch += kCacheLine / item_size;
