@@ -196,11 +196,6 @@ def worst_errors(measured: Results) -> str:
     return tables.worst_errors([row | {"isa": ""} for row in worst])
 
 
-def _shapes_slower_with_bias(measured: Results) -> str:
-    shapes = dict.fromkeys(row["shape"] for row in measured["bias"] if cost(row) > 1)
-    return "; ".join(map(_shape_in_words, shapes)) or "none"
-
-
 def _versions(measured: Results) -> str:
     return ", ".join(f"{name} {number}" for name, number in measured["machine"]["versions"].items())
 
@@ -230,7 +225,6 @@ FIGURES: dict[str, Callable[[Results], str]] = {
     "cold-ratio": lambda measured: ratios(measured["cold"]),
     "bias-ratio": lambda measured: ratios(measured["bias"]),
     "bias-gain": lambda measured: mean_and_range(1 / cost(row) for row in measured["bias"]),
-    "bias-slower": _shapes_slower_with_bias,
     "data-cost": lambda measured: mean_and_range(map(cost, measured["data"])),
     "search-cpu": lambda measured: measured["worst errors"]["machine"]["cpu"],
     "search-rounds": lambda measured: str(measured["worst errors"]["machine"]["rounds"]),
