@@ -2,6 +2,7 @@
 #pragma once
 
 #include "simd/bytes.h"
+#include "simd/masked_load.h"
 
 namespace softmax_c {
 namespace {
@@ -69,7 +70,7 @@ struct Simd<double> {
   static SC_INLINE void finish_streams() { _mm_sfence(); }
   static SC_INLINE Flags first(int n) { return _mm256_castsi256_pd(first_words(2 * n)); }
   static SC_INLINE Reg load_first(const double* p, int n) {
-    return n == kLanes ? load(p) : _mm256_maskload_pd(p, first_words(2 * n));
+    return n == kLanes ? load(p) : loaded_here(_mm256_maskload_pd(p, first_words(2 * n)));
   }
   static SC_INLINE void store_first(double* p, Reg a, int n) {
     store_words(p, _mm256_castpd_si256(a), 2 * n);
@@ -185,7 +186,7 @@ struct Simd<float> {
   static SC_INLINE void finish_streams() { _mm_sfence(); }
   static SC_INLINE Flags first(int n) { return _mm256_castsi256_ps(first_words(n)); }
   static SC_INLINE Reg load_first(const float* p, int n) {
-    return n == kLanes ? load(p) : _mm256_maskload_ps(p, first_words(n));
+    return n == kLanes ? load(p) : loaded_here(_mm256_maskload_ps(p, first_words(n)));
   }
   static SC_INLINE void store_first(float* p, Reg a, int n) {
     store_words(p, _mm256_castps_si256(a), n);

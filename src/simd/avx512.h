@@ -1,6 +1,8 @@
 // AVX-512 (F, BW, DQ and VL). portable.h says what each operation means.
 #pragma once
 
+#include "simd/masked_load.h"
+
 namespace softmax_c {
 namespace {
 
@@ -51,7 +53,7 @@ struct Simd<double> {
   static SC_INLINE void finish_streams() { _mm_sfence(); }
   static SC_INLINE Flags first(int n) { return static_cast<Flags>((1u << n) - 1); }
   static SC_INLINE Reg load_first(const double* p, int n) {
-    return _mm512_maskz_loadu_pd(first(n), p);
+    return loaded_here(_mm512_maskz_loadu_pd(first(n), p));
   }
   static SC_INLINE void store_first(double* p, Reg a, int n) {
     _mm512_mask_storeu_pd(p, first(n), a);
@@ -61,7 +63,7 @@ struct Simd<double> {
     return static_cast<Flags>(_mm_test_epi8_mask(bytes, bytes));
   }
   static SC_INLINE Flags load_first_flags(const std::uint8_t* p, int n) {
-    const __m128i bytes = _mm_maskz_loadu_epi8(first(n), p);
+    const __m128i bytes = loaded_here(_mm_maskz_loadu_epi8(first(n), p));
     return static_cast<Flags>(_mm_test_epi8_mask(bytes, bytes));
   }
 
@@ -150,7 +152,7 @@ struct Simd<float> {
   static SC_INLINE void finish_streams() { _mm_sfence(); }
   static SC_INLINE Flags first(int n) { return static_cast<Flags>((1u << n) - 1); }
   static SC_INLINE Reg load_first(const float* p, int n) {
-    return _mm512_maskz_loadu_ps(first(n), p);
+    return loaded_here(_mm512_maskz_loadu_ps(first(n), p));
   }
   static SC_INLINE void store_first(float* p, Reg a, int n) {
     _mm512_mask_storeu_ps(p, first(n), a);
@@ -160,7 +162,7 @@ struct Simd<float> {
     return _mm_test_epi8_mask(bytes, bytes);
   }
   static SC_INLINE Flags load_first_flags(const std::uint8_t* p, int n) {
-    const __m128i bytes = _mm_maskz_loadu_epi8(first(n), p);
+    const __m128i bytes = loaded_here(_mm_maskz_loadu_epi8(first(n), p));
     return static_cast<Flags>(_mm_test_epi8_mask(bytes, bytes));
   }
 

@@ -10,6 +10,12 @@ import softmax_c as sc
 pytestmark = pytest.mark.usefixtures("isa")
 
 
+@pytest.fixture(autouse=True)
+def one_thread(set_threads):
+    """Threads would take so few tiles each that most had no neighbour on one side."""
+    set_threads(1)
+
+
 def per_row(name, x, labels, axis=-1, **options):
     if name in CROSS_ENTROPY:
         return as_tuple(getattr(sc, name)(x, labels, axis, reduction="none", **options))
@@ -65,6 +71,19 @@ def test_a_bias_gives_the_bits_of_the_ready_sum(rng, dtype, shape):
             for where in None, live, live[0]:
                 expected = per_row(name, x + bias, None, where=where)
                 assert same_bits(per_row(name, x, None, bias=bias, where=where), expected), name
+
+
+def test_edited_rows_with_every_ending(rng, dtype):
+    """The next tile's logits take the place of this one's, partial vectors included."""
+    for length in range(64, 128):
+        x, bias = plain_logits(rng, (2, 260, length), dtype)
+        live = rng.random(x.shape) < 0.9
+        for name in SOFTMAX_FAMILY:
+            expected = per_row(name, np.where(live, x + bias, -np.inf), None)
+            assert same_bits(per_row(name, x, None, bias=bias, where=live), expected), (
+                name,
+                length,
+            )
 
 
 @pytest.mark.parametrize("shape", [(3, 5, 1000), (2, 21, 643), (1, 70, 528)], ids=str)
